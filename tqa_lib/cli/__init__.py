@@ -1,0 +1,1 @@
+"""The `tqa` command and the flags that every sweep script takes."""

@@ -1,0 +1,25 @@
+"""The `tqa` command. Each module named here adds its commands, and imports late to start fast."""
+
+import argparse
+import importlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from tqa_lib.cli.status import exit_status
+
+_MODULES = ("sweep", "table", "compare", "export", "inspect", "predict", "diagram", "ui")
+
+
+def main(argv: Sequence[str] | None = None) -> NoReturn:
+    """Run one command and exit with its status."""
+    parser = argparse.ArgumentParser(
+        prog="tqa", description="Ablation tables and hyperparameter searches."
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in _MODULES:
+        if importlib.util.find_spec(f"tqa_lib.cli.{name}"):
+            importlib.import_module(f"tqa_lib.cli.{name}").add_commands(commands)
+    args = parser.parse_args(argv)
+    sys.exit(exit_status(lambda: args.run(args)))

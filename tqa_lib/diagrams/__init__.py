@@ -1,0 +1,1 @@
+"""One diagram graph type, from text boxes, AI2D parse graphs or images."""

@@ -1,0 +1,1 @@
+"""f-GCN with SSOC."""

@@ -1,0 +1,1 @@
+"""Per-example outcomes in; statistics, tables and figures out. Knows no model."""

@@ -1,0 +1,83 @@
+"""Everything that a table is computed from, whether it came from a workspace or an export."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tqa_lib.spec.data import Data
+from tqa_lib.spec.outcomes import Metric, Outcomes
+from tqa_lib.spec.study import Paper
+
+
+@dataclass(frozen=True)
+class Run:
+    """One finished trial."""
+
+    identity: str
+    seed: int
+    outcomes: Outcomes
+    run_id: str | None = None
+    """The MLflow run; None until MLflow has been reached."""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """Settings by dotted name, with precision resolved and files given by name alone."""
+    code: str = ""
+    """A hash of the code that trained it."""
+    commit: str = ""
+    hardware: str = ""
+    seconds: float = 0.0
+    stage_seconds: Mapping[str, float] = field(default_factory=dict)
+    """What each upstream stage took, by its identity, so that shared ones can be counted once."""
+    history: tuple[Mapping[str, float], ...] = ()
+    """Each epoch's metrics, with its number under "epoch". "score" is not in percent."""
+
+
+@dataclass(frozen=True)
+class RowResults:
+    """A row and its runs, in order of seed."""
+
+    key: str
+    label: str
+    runs: tuple[Run, ...]
+    model: str = ""
+    parent: str | None = None
+    published: Mapping[str, float] = field(default_factory=dict)
+    caveat: str = ""
+    missing: Mapping[int, str] = field(default_factory=dict)
+    """Why a seed that was asked for has no run."""
+
+
+@dataclass(frozen=True)
+class BaselineResults:
+    """A row computed without training."""
+
+    key: str
+    label: str
+    outcomes: Outcomes
+
+
+@dataclass(frozen=True)
+class TrialCounts:
+    """What a command did. Stages are not counted, and a trial that failed is not in `run`."""
+
+    run: int = 0
+    reused: int = 0
+    failed: int = 0
+
+
+@dataclass(frozen=True)
+class Results:
+    """One study's runs on one split of one data set."""
+
+    name: str
+    title: str
+    data: Data
+    metric: Metric
+    rows: tuple[RowResults, ...]
+    baselines: tuple[BaselineResults, ...] = ()
+    paper: Paper | None = None
+    """None, and no row has published figures, when the data is of another family."""
+    trials: TrialCounts = TrialCounts()
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """What `--config` and `--set` changed in every row."""
+    notes: tuple[str, ...] = ()
+    """To be printed under the table, such as that the code has changed since."""

@@ -1,0 +1,1 @@
+"""What models and studies are written against. Needs only the standard library and NumPy."""

@@ -1,0 +1,107 @@
+"""A study: the rows of one table."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from tqa_lib.spec.data import Data
+from tqa_lib.spec.model import Model
+from tqa_lib.spec.outcomes import Outcomes
+
+OpenData = Callable[[str | None, str | None], Data]
+"""From `--data` and `--split`, each None when not given, to the data."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """Its parent's config with a few settings changed, and compared with that parent.
+
+    Args:
+        key: Names the row in `--rows` and in runs.
+        label: As the table prints it. Default: the key.
+        changes: Values by dotted name, such as `{"train.lr": 3e-4}`.
+        parent: The key of another row. A row without one starts from the model's defaults.
+        published: The paper's figures by column key, in the table's unit.
+        model: Another model than the parent's or the study's; the row starts from its defaults.
+        optional: Run only when `--rows` names it.
+    """
+
+    key: str
+    label: str = ""
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
+    parent: str | None = None
+    published: Mapping[str, float] = field(default_factory=dict)
+    model: Model | None = None
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A row that needs no training or seed, such as chance. Scores may be expected values."""
+
+    key: str
+    label: str
+    score: Callable[[Data], Outcomes]
+
+
+@dataclass(frozen=True)
+class Paper:
+    """Where a study's published figures come from."""
+
+    citation: str
+    family: str = ""
+    """The benchmark they were measured on. They are left out of tables on any other."""
+    split: str = ""
+    others: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """Figures of methods that are quoted and not run, by label and then by column key."""
+
+
+@dataclass(frozen=True)
+class Study:
+    """The rows of one table. Pass it to `main` to make a script of it.
+
+    Args:
+        name: Names the MLflow experiment, and the study in `tqa table`.
+        title: The table's heading. Default: the name.
+        seeds: Seeds per row unless `--seeds` says otherwise.
+        data: Opens the data. By default `--data` is any file or folder, or nothing.
+    """
+
+    name: str
+    model: Model
+    rows: Sequence[Row]
+    _: KW_ONLY
+    title: str = ""
+    seeds: int = 3
+    data: OpenData | None = None
+    baselines: Sequence[Baseline] = ()
+    paper: Paper | None = None
+
+
+def leave_one_out(off: Mapping[str, Any]) -> list[Row]:
+    """The row `full`, and for each setting a row in which it alone takes the given value.
+
+    >>> [(row.key, row.changes) for row in leave_one_out({"scale": False})]
+    [('full', {}), ('no_scale', {'scale': False})]
+    """
+    return [Row("full", "Full model")] + [
+        Row(f"no_{name}", f"w/o {name}", {name: value}, parent="full")
+        for name, value in off.items()
+    ]
+
+
+def grid(values: Mapping[str, Sequence[Any]]) -> list[Row]:
+    """A row for every combination of the values, each compared with the first.
+
+    >>> [row.key for row in grid({"depth": [1, 2], "bias": [True]})]
+    ['depth=1+bias=True', 'depth=2+bias=True']
+    """
+    rows: list[Row] = []
+    for combination in itertools.product(*values.values()):
+        changes = dict(zip(values, combination, strict=True))
+        parts = [f"{name}={value}" for name, value in changes.items()]
+        key = "+".join(parts).replace(" ", "").replace(",", "_")  # commas separate --rows
+        rows.append(Row(key, ", ".join(parts), changes, parent=rows[0].key if rows else None))
+    return rows

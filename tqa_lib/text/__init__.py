@@ -1,0 +1,1 @@
+"""Words, vectors, retrieval and dependency graphs."""

@@ -1,0 +1,1 @@
+"""The one epoch loop, with checkpoints, devices and seeding."""
