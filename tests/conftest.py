@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tqa_lib.cache import cache_home
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+for _name in ("TQA_DATA", "RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
+    os.environ.pop(_name, None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Prepare data afresh, but share the user's spaCy pipelines, which are large downloads."""
+    pipelines = cache_home() / "pipelines"
+    pipelines.mkdir(parents=True, exist_ok=True)
+    folder = tmp_path_factory.mktemp("cache")
+    (folder / "pipelines").symlink_to(pipelines)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TQA_CACHE", str(folder))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real data sets named by TQA_TEST_DATA."""
+    folder = os.environ.get("TQA_TEST_DATA")
+    if not folder:
+        pytest.skip("TQA_TEST_DATA is not set")
+    return Path(folder).absolute()
