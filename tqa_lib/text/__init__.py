@@ -1,1 +1,1 @@
-"""Words, vectors, retrieval and dependency graphs."""
+"""Text into words, vectors, retrieved paragraphs and graphs."""

@@ -1,1 +1,1 @@
-"""The one epoch loop, with checkpoints, devices and seeding."""
+"""The one epoch loop, and what it needs. Imports nothing but torch and NumPy."""

@@ -1,0 +1,69 @@
+"""Adam whose step costs what the batch touched, not what the vocabulary holds."""
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+
+class Adam:
+    """Fused Adam, which updates only the looked-up rows of an `nn.Embedding(sparse=True)`.
+
+    The other rows keep their values and moments, as in `torch.optim.SparseAdam`.
+    """
+
+    def __init__(self, model: nn.Module, clip: float | None = None) -> None:
+        self.parameters = [p for p in model.parameters() if p.requires_grad]
+        self.clip = clip
+        self.means = [torch.zeros_like(p) for p in self.parameters]
+        self.squares = [torch.zeros_like(p) for p in self.parameters]
+        self.steps = [torch.zeros((), device=p.device) for p in self.parameters]
+
+    @torch.no_grad()
+    def step(self, lr: float) -> None:
+        """Apply the gradients and clear them."""
+        states: list[list[Tensor]] = []
+        gradients, steps, gathered = [], [], []
+        for *state, step in zip(self.parameters, self.means, self.squares, self.steps, strict=True):
+            gradient, state[0].grad = state[0].grad, None
+            if gradient is None:
+                continue
+            if gradient.is_sparse:
+                gradient = gradient.coalesce()
+                rows, gradient = gradient.indices()[0], gradient.values()
+                tables, state = state, [table.index_select(0, rows) for table in state]
+                gathered += [(table, rows, part) for table, part in zip(tables, state, strict=True)]
+            states.append(state)
+            gradients.append(gradient)
+            steps.append(step)
+        if self.clip:
+            scale = self.clip / nn.utils.get_total_norm(gradients).clamp(min=self.clip)
+            for gradient in gradients:
+                gradient.mul_(scale)
+        values, means, squares = ([state[i] for state in states] for i in range(3))
+        adam(
+            values,
+            gradients,
+            means,
+            squares,
+            [],
+            steps,
+            fused=True,
+            lr=lr,
+            beta1=0.9,
+            beta2=0.999,
+            eps=1e-8,
+            weight_decay=0.0,
+            amsgrad=False,
+            maximize=False,
+        )
+        for table, rows, part in gathered:
+            table.index_copy_(0, rows, part)
+
+    def state_dict(self) -> list[Tensor]:
+        """The moments and step counts."""
+        return self.means + self.squares + self.steps
+
+    def load_state_dict(self, state: list[Tensor]) -> None:
+        """Go on from what `state_dict` returned."""
+        for own, saved in zip(self.state_dict(), state, strict=True):
+            own.copy_(saved)

@@ -1,0 +1,31 @@
+"""Weights and checkpoints on disk: versioned, and loaded without running any code."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tqa_lib import files
+from tqa_lib.errors import InputError
+
+FORMAT = 1
+
+
+def save(path: Path, **content: Any) -> None:
+    """Write tensors, numbers and text, in any nesting of lists and dicts."""
+    # Through a Python file, so that a full disk is an OSError that says so.
+    with files.replacing(path) as draft, draft.open("wb") as file:
+        torch.save({"format": FORMAT, "content": content}, file)
+
+
+def load(path: Path) -> dict[str, Any]:
+    """What `save` was given, on the CPU."""
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise InputError(f"{path} is missing, damaged or not a file of weights") from error
+    found = saved.get("format") if isinstance(saved, dict) else None
+    if found != FORMAT:
+        raise InputError(f"{path} has format {found}, and this version reads format {FORMAT}")
+    return saved["content"]
