@@ -11,6 +11,7 @@ from tqa_lib.errors import InputError
 from tqa_lib.spec.data import Column, Data
 from tqa_lib.spec.model import Model, Stage
 from tqa_lib.spec.outcomes import Metric, Outcomes
+from tqa_lib.spec.search import Search, Space, Suggest
 from tqa_lib.spec.settings import Precision, setting
 from tqa_lib.spec.study import Baseline, Paper, Row, Study, grid, leave_one_out
 from tqa_lib.spec.trial import Trial
@@ -33,8 +34,11 @@ __all__ = [
     "Paper",
     "Precision",
     "Row",
+    "Search",
+    "Space",
     "Stage",
     "Study",
+    "Suggest",
     "Trial",
     "cached",
     "grid",

@@ -1,131 +1,128 @@
 """The source code behind a function, as it counts in a trial's identity and a cache's key.
 
 That is the module which defines the function and every module of the same project that it
-imports, however indirectly or lazily. Comments, docstrings and layout do not count, and neither do
-the statements of a script that only declare rows.
+imports, however indirectly or lazily. Files are read once per process, so a sweep holds on to the
+code it began with.
 """
 
 import ast
 import functools
 import inspect
 import sys
-from collections.abc import Iterable, Iterator
+import sysconfig
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tqa_lib.essence import essence
 from tqa_lib.hashing import digest
 
 LIBRARY = Path(__file__).resolve().parent
-_DECLARATIONS = {"Row", "Study", "Search", "Space", "Paper", "Baseline", "leave_one_out", "grid"}
+
 # These carry work about without deciding any result, so editing them invalidates nothing.
-_PLUMBING = {
-    "__init__.py",
-    "spec",
-    "cache.py",
-    "errors.py",
-    "files.py",
-    "hashing.py",
-    "progress.py",
-    "sources.py",
-}
+_PLUMBING = {"spec", "engine", "report", "cli"}
 
 
-def code_digest(*roots: Any) -> str:
+@dataclass(frozen=True)
+class Origin:
+    """Where a function or class is defined, in a form that can be stored and checked later."""
+
+    top: str
+    """The folder that imports start from; "" for this library, wherever it is installed."""
+    file: str
+    name: str
+
+
+def origin(code: Any) -> Origin:
+    """Where `code` is defined. Without a file, as in a notebook, its name is a hash of it."""
+    name = getattr(code, "__qualname__", "<object>")
+    defined = code.func if isinstance(code, functools.partial) else inspect.unwrap(code)
+    module = sys.modules.get(defined.__module__)
+    path = Path(getattr(module, "__file__", None) or "").resolve()
+    if module is None or not path.is_file():
+        import cloudpickle
+
+        return Origin("", "", name if inspect.isclass(code) else digest(cloudpickle.dumps(code).hex()))
+    if path.is_relative_to(LIBRARY):
+        return Origin("", path.relative_to(LIBRARY.parent).as_posix(), name)
+    top = path.parents[len(module.__package__.split(".")) if module.__package__ else 0]
+    return Origin(str(top), path.relative_to(top).as_posix(), name)
+
+
+def code_digest(*codes: Any) -> str:
     """A hash of the code behind some functions or classes."""
-    homes = {_home(root) for root in roots} - {None}
-    names = {getattr(root, "__qualname__", "<object>") for root in roots}
-    # A closure, lambda or partial can take values from any statement, so then all of them count.
-    needed = None if any("<" in name for name in names) else frozenset(names)
-    texts = [_essence(path.read_bytes(), needed) for path in source_files(*roots).values()]
-    unfiled = [_unfiled(root) for root in roots if _home(root) is None]
-    return digest([sorted(texts), unfiled, len(homes)])
+    return origins_digest(tuple(map(origin, codes)))
 
 
-def source_files(*roots: Any) -> dict[str, Path]:
-    """The files behind some functions or classes, by their path from the top of their project."""
+@functools.cache
+def origins_digest(origins: tuple[Origin, ...]) -> str:
+    """As `code_digest`. Raises OSError if a file is gone."""
+    texts = {}
+    for name, path in source_files(origins).items():
+        defined_here = frozenset(each.name for each in origins if each.file == name)
+        texts[name] = essence(read(path), defined_here)
+    return digest([texts, [each.name for each in origins]])
+
+
+@functools.cache
+def source_files(origins: tuple[Origin, ...]) -> dict[str, Path]:
+    """The files behind some definitions, by their path from where imports start."""
     found: dict[str, Path] = {}
-    pending = [home for root in roots if (home := _home(root))]
+    pending = [(Path(each.top or LIBRARY.parent), each.file) for each in origins if each.file]
     while pending:
-        top, path = pending.pop()
-        name = path.relative_to(top).as_posix()
-        if name not in found and not _is_plumbing(path):
-            found[name] = path
-            pending += [(top, imported) for imported in _imports(top, path)]
+        top, name = pending.pop()
+        if name not in found and not _is_plumbing(name):
+            found[name] = top / name
+            pending += _imports(top, name)
     return found
 
 
-def _is_plumbing(path: Path) -> bool:
-    return path.is_relative_to(LIBRARY) and path.relative_to(LIBRARY).parts[0] in _PLUMBING
-
-
-def _home(root: Any) -> tuple[Path, Path] | None:
-    """The top folder of the project that defines `root`, and the file that does."""
-    while isinstance(root, functools.partial):
-        root = root.func
-    module = sys.modules.get(root.__module__)
-    file = getattr(module, "__file__", None)
-    if module is None or file is None or not Path(file).is_file():
-        return None
-    path = Path(file).resolve()
-    depth = len(module.__package__.split(".")) if module.__package__ else 0
-    return path.parents[depth], path
-
-
-def _unfiled(root: Any) -> str:
-    """What stands for code that has no file, as in a notebook."""
-    if inspect.isclass(root):
-        return root.__qualname__
-    import cloudpickle
-
-    return digest(cloudpickle.dumps(root).hex())
-
-
-def _imports(top: Path, path: Path) -> Iterator[Path]:
-    """The files that a file imports from its own project."""
-    package = path.relative_to(top).parent.parts
-    shared_top = top.name in ("site-packages", "dist-packages")
-    for level, dotted in _imported_names(path.read_bytes()):
-        parts = [*(package[: len(package) - level + 1] if level else ()), *dotted]
-        if shared_top and parts[:1] != list(package[:1]):
-            continue
-        for base in [top] if level or package else _script_path(top):
-            for end in range(1, len(parts) + 1):
-                stem = base.joinpath(*parts[:end])
-                yield from filter(Path.is_file, (stem.with_suffix(".py"), stem / "__init__.py"))
-
-
-def _script_path(top: Path) -> list[Path]:
-    return [top]
-
-
 @functools.cache
-def _imported_names(source: bytes) -> list[tuple[int, list[str]]]:
-    names = []
+def read(path: Path) -> bytes:
+    """A source file as it was when this process first asked."""
+    return path.read_bytes()
+
+
+def _is_plumbing(name: str) -> bool:
+    parts = name.split("/")
+    return parts[0] == LIBRARY.name and (len(parts) == 2 or parts[1] in _PLUMBING)
+
+
+def _imports(top: Path, name: str) -> Iterator[tuple[Path, str]]:
+    """The files of this library, or of its own project, that a file imports."""
+    package = name.split("/")[:-1]
+    for parts in _imported_names(read(top / name), package):
+        for base in _places(top, package, parts[0]):
+            for end in range(1, len(parts) + 1):
+                stem = "/".join(parts[:end])
+                candidates = (f"{stem}.py", f"{stem}/__init__.py")
+                yield from ((base, file) for file in candidates if (base / file).is_file())
+
+
+def _places(top: Path, package: list[str], imported: str) -> list[Path]:
+    """Where a top-level module may lie and still belong to the project."""
+    if imported == LIBRARY.name:
+        return [LIBRARY.parent]
+    if package[:1] == [imported]:
+        return [top]
+    if package[:1] == [LIBRARY.name] or _is_installed(top):
+        return []
+    # Folders put on the path by PYTHONPATH, an editable install or the script itself.
+    others = (Path(entry).resolve() for entry in sys.path)
+    return [top, *(path for path in others if path != top and not _is_installed(path))]
+
+
+def _is_installed(folder: Path) -> bool:
+    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(folder.parts)
+    return in_packages or folder.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
+
+
+def _imported_names(source: bytes, package: list[str]) -> Iterator[list[str]]:
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
-            names += [(0, alias.name.split(".")) for alias in node.names]
+            yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
+            start = package[: len(package) - node.level + 1] if node.level else []
             module = node.module.split(".") if node.module else []
-            names += [(node.level, [*module, alias.name]) for alias in node.names]
-    return names
-
-
-@functools.cache
-def _essence(source: bytes, needed: frozenset[str] | None) -> str:
-    """A module's code without comments, docstrings, layout or row declarations."""
-    tree = ast.parse(source)
-    for node in ast.walk(tree):
-        documentable = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
-        if documentable:
-            node.body = [s for s in node.body if not _is_text(s)]
-    if needed is not None:
-        tree.body = _without_declarations(tree.body, needed)
-    return ast.unparse(tree)
-
-
-def _is_text(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-
-
-def _without_declarations(body: list[ast.stmt], needed: Iterable[str]) -> list[ast.stmt]:
-    return body
+            yield from ([*start, *module, alias.name] for alias in node.names)
