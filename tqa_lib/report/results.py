@@ -81,3 +81,14 @@ class Results:
     """What `--config` and `--set` changed in every row."""
     notes: tuple[str, ...] = ()
     """To be printed under the table, such as that the code has changed since."""
+
+    @property
+    def scale(self) -> float:
+        """From a score to the table's unit."""
+        return 100.0 if self.metric.percent else 1.0
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """Show the table in a notebook."""
+        from tqa_lib.report.render import render
+
+        return {"text/plain": render(self, "text"), "text/markdown": render(self, "markdown")}
