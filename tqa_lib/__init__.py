@@ -19,32 +19,76 @@ from tqa_lib.spec.trial import Trial
 if TYPE_CHECKING:
     from tqa_lib.cache import cached
     from tqa_lib.cli.script import main
+    from tqa_lib.datasets.baselines import CHANCE, TFIDF
+    from tqa_lib.datasets.catalog import open_tqa
+    from tqa_lib.datasets.lessons import Lesson, Question
+    from tqa_lib.datasets.scoring import score
+    from tqa_lib.datasets.tasks import load_task
+    from tqa_lib.diagrams.graph import DiagramConfig
+    from tqa_lib.diagrams.sources import diagram_graphs
+    from tqa_lib.spec.prediction import Prediction, TextEvidence, Trained
+    from tqa_lib.text.retrieval import tfidf_scores
+    from tqa_lib.training.config import TrainConfig
+    from tqa_lib.training.loop import fit
 
 # Imported on first use, so that a model still loads where there is only torch, PyG and NumPy.
-_LAZY = {"cached": "tqa_lib.cache", "main": "tqa_lib.cli.script"}
+_LAZY = {
+    "CHANCE": "tqa_lib.datasets.baselines",
+    "TFIDF": "tqa_lib.datasets.baselines",
+    "open_tqa": "tqa_lib.datasets.catalog",
+    "Lesson": "tqa_lib.datasets.lessons",
+    "Question": "tqa_lib.datasets.lessons",
+    "score": "tqa_lib.datasets.scoring",
+    "load_task": "tqa_lib.datasets.tasks",
+    "DiagramConfig": "tqa_lib.diagrams.graph",
+    "diagram_graphs": "tqa_lib.diagrams.sources",
+    "Prediction": "tqa_lib.spec.prediction",
+    "TextEvidence": "tqa_lib.spec.prediction",
+    "Trained": "tqa_lib.spec.prediction",
+    "tfidf_scores": "tqa_lib.text.retrieval",
+    "TrainConfig": "tqa_lib.training.config",
+    "fit": "tqa_lib.training.loop",
+    "cached": "tqa_lib.cache",
+    "main": "tqa_lib.cli.script",
+}
 
 __all__ = [
+    "CHANCE",
+    "TFIDF",
     "Baseline",
     "Column",
     "Data",
+    "DiagramConfig",
     "InputError",
+    "Lesson",
     "Metric",
     "Model",
     "Outcomes",
     "Paper",
     "Precision",
+    "Prediction",
+    "Question",
     "Row",
     "Search",
     "Space",
     "Stage",
     "Study",
     "Suggest",
+    "TextEvidence",
+    "TrainConfig",
+    "Trained",
     "Trial",
     "cached",
+    "diagram_graphs",
+    "fit",
     "grid",
     "leave_one_out",
+    "load_task",
     "main",
+    "open_tqa",
+    "score",
     "setting",
+    "tfidf_scores",
 ]
 
 
