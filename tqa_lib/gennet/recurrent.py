@@ -1,0 +1,119 @@
+"""A bidirectional GRU that is fast on a CPU.
+
+PyTorch has no fused CPU kernel for a GRU: it records a dozen small operations per step and
+direction, and its backward pass over packed sequences grows with the square of their length.
+Here both directions advance in one product, and the gradient is written out, so that all of it
+but the recurrence is a few large operations.
+
+Shapes: B sequences, T steps, N real tokens, D input width, H hidden width.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+_tanh_backward = torch.ops.aten.tanh_backward.grad_input
+_sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
+
+
+class BiGRU(nn.Module):
+    """Computes what `nn.GRU` does on packed sequences, with its weights."""
+
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__()
+        self.gru = nn.GRU(inputs, hidden, batch_first=True, bidirectional=True)
+
+    def forward(self, inputs_BTD: Tensor, lengths_B: Tensor) -> tuple[Tensor, Tensor]:
+        """Every state (B, T, 2H), zero at padding, and each direction's last state (B, 2H).
+
+        `lengths_B` is on the CPU, and no length is zero.
+        """
+        if inputs_BTD.device.type != "cpu":
+            return self.packed(inputs_BTD, lengths_B)
+        count, steps, _ = inputs_BTD.shape
+        lengths, order = lengths_B.sort(descending=True, stable=True)
+        running = torch.arange(int(lengths[0]))[:, None] < lengths
+        step, rank = running.nonzero(as_tuple=True)
+        # The position that each direction reads at each step, in the flattened input.
+        read_2N = order[rank] * steps + torch.stack([step, lengths[rank] - 1 - step])
+
+        inputs_2ND = nn.functional.embedding(read_2N, inputs_BTD.flatten(0, 1))
+        gates = torch.baddbmm(
+            self._both("bias_ih")[:, None], inputs_2ND, self._both("weight_ih").mT
+        )
+        weight, bias = (self._both(name).to(gates.dtype) for name in ("weight_hh", "bias_hh"))
+        states_2NH = _Recurrence.apply(gates, weight, bias, running.sum(1).tolist())
+
+        slots = (2 * read_2N + torch.arange(2)[:, None]).flatten()
+        states = states_2NH.new_zeros(count * steps * 2, self.gru.hidden_size)
+        states = states.index_copy_(0, slots, states_2NH.flatten(0, 1)).view(count, steps, 2, -1)
+        ends = torch.stack([lengths_B - 1, torch.zeros_like(lengths_B)], dim=1)
+        last = states[torch.arange(count)[:, None], ends, torch.arange(2)]
+        return states.flatten(2), last.flatten(1)
+
+    def packed(self, inputs_BTD: Tensor, lengths_B: Tensor) -> tuple[Tensor, Tensor]:
+        """The same by PyTorch's own kernels, which on a GPU are cuDNN's."""
+        inputs = pack_padded_sequence(inputs_BTD, lengths_B, batch_first=True, enforce_sorted=False)
+        states, last = self.gru(inputs)
+        padded, _ = pad_packed_sequence(states, batch_first=True, total_length=inputs_BTD.shape[1])
+        return padded, last.transpose(0, 1).flatten(1)
+
+    def _both(self, name: str) -> Tensor:
+        return torch.stack([getattr(self.gru, f"{name}_l0{side}") for side in ("", "_reverse")])
+
+
+class _Recurrence(torch.autograd.Function):
+    """From the inputs' share of the gates (2, N, 3H), ordered by step, to the states (2, N, H).
+
+    `sizes` is the number of sequences still running at each step.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, gates: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
+        width = weight.shape[2]
+        parts = [2 * width, width]
+        states = gates.new_empty(2, sum(sizes), width)
+        state = gates.new_zeros(2, sizes[0], width)
+        transposed, bias = weight.mT.contiguous(), bias[:, None]
+        steps = []
+        for given, output in zip(gates.split(sizes, 1), states.split(sizes, 1), strict=True):
+            before = state[:, : given.shape[1]]
+            given_gates, given_new = given.split_with_sizes(parts, 2)
+            own_gates, own_new = torch.baddbmm(bias, before, transposed).split_with_sizes(parts, 2)
+            reset, update = torch.add(given_gates, own_gates).sigmoid_().chunk(2, dim=2)
+            new = torch.addcmul(given_new, reset, own_new).tanh_()
+            state = torch.lerp(new, before, update)
+            output.copy_(state)
+            if any(ctx.needs_input_grad):
+                steps += [before, reset, update, new, own_new]
+        ctx.save_for_backward(weight, *steps)
+        ctx.sizes = sizes
+        return states
+
+    @staticmethod
+    def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        weight, *steps = ctx.saved_tensors
+        width = weight.shape[2]
+        # The two shares of the gates have the same gradient but for the candidate's: so, side by
+        # side, those of the own candidate, reset, update and the given candidate.
+        d_gates = d_states.new_empty(2, sum(ctx.sizes), 4, width)
+        rolled = weight.roll(width, dims=1)
+        carried = weight.new_zeros(2, 0, width)
+        d_outputs, d_steps = d_states.split(ctx.sizes, 1), d_gates.split(ctx.sizes, 1)
+        for step in reversed(range(len(ctx.sizes))):
+            before, reset, update, new, own_new = steps[5 * step : 5 * step + 5]
+            d_own_new, d_reset, d_update, d_new = d_steps[step].unbind(2)
+            d_state = d_outputs[step].clone()
+            d_state[:, : carried.shape[1]].add_(carried)
+            kept = d_state * update
+            _tanh_backward(d_state - kept, new, grad_input=d_new)
+            _sigmoid_backward(d_state * (before - new), update, grad_input=d_update)
+            _sigmoid_backward(d_new * own_new, reset, grad_input=d_reset)
+            torch.mul(d_new, reset, out=d_own_new)
+            carried = kept.baddbmm_(d_steps[step][:, :, :3].flatten(2), rolled)
+        d_own = d_gates[:, :, :3].flatten(2)
+        d_weight = d_own.mT @ torch.cat(steps[::5], dim=1)
+        d_given = d_gates[:, :, 1:].flatten(2)
+        return d_given, d_weight.roll(-width, 1), d_own.sum(1).roll(-width, 1), None
