@@ -1,4 +1,4 @@
-"""Rows that need no training. Choices that tie share the credit, so no seed is involved."""
+"""Rows that need neither training nor a seed."""
 
 from collections.abc import Iterable, Sequence
 
@@ -15,8 +15,10 @@ def _chance(data: Data) -> Outcomes:
 
 
 def _longest_option(data: Data) -> Outcomes:
-    lessons = _scored(data)
-    return _best(lessons, ([len(c) for c in q.choices] for _, q in questions_of(lessons)))
+    """The choice with the most characters; the first, if several have as many."""
+    questions = questions_of(_scored(data))
+    right = [q.choices.index(max(q.choices, key=len)) == q.answer for _, q in questions]
+    return outcomes(questions, right)
 
 
 def _tfidf(data: Data) -> Outcomes:

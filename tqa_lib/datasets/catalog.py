@@ -75,7 +75,8 @@ def _split(name: str, corpus: Corpus, benchmark: Benchmark) -> str:
 
 def _described(data: Data, path: Path, corpus: Corpus, benchmark: Benchmark) -> Data:
     family = benchmark.family
-    if all(tuple(size) == benchmark.sizes[split] for split, size in corpus.sizes.items()):
+    used = corpus.sizes.keys() & {"train", data.split}
+    if used and all(tuple(corpus.sizes[split]) == benchmark.sizes[split] for split in used):
         return replace(data, extent="official")
     if corpus.fingerprint == read_corpus(benchmark.sample, family).fingerprint:
         note = (

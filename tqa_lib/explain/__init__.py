@@ -1,0 +1,1 @@
+"""A prediction and its evidence as one self-contained HTML page."""

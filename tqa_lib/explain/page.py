@@ -1,0 +1,76 @@
+"""The page: a question, each choice's probability, and what the model read for it."""
+
+import base64
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tqa_lib.datasets.lessons import Lesson, Question
+from tqa_lib.explain.drawing import Drawing, draw
+from tqa_lib.spec.prediction import GraphEvidence, Prediction, TextEvidence
+
+_IMAGE_TYPES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Text in pieces, each with its style: "span", a kind of anchor, or None."""
+
+    title: str
+    pieces: Sequence[tuple[str, str | None]]
+
+
+def render_page(
+    lesson: Lesson, question: Question, prediction: Prediction, source: str, image: bytes = b""
+) -> str:
+    """HTML with no script and no outside resource. `source` says which model answered."""
+    templates = Environment(
+        loader=PackageLoader("tqa_lib.explain"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    probabilities = prediction.probabilities
+    nodes = [n for e in prediction.evidence if isinstance(e, GraphEvidence) for n in e.nodes]
+    return templates.get_template("page.html").render(
+        lesson=lesson,
+        question=question,
+        prediction=prediction,
+        source=source,
+        picked=probabilities.index(max(probabilities)),
+        image=_data_url(image),
+        shared=_evidence(prediction, None),
+        by_choice=[_evidence(prediction, choice) for choice in range(len(question.choices))],
+        has_anchors=any(node.anchor for node in nodes),
+        has_attention=any(node.question_attention or node.answer_attention for node in nodes),
+    )
+
+
+def _evidence(prediction: Prediction, choice: int | None) -> list[Passage | Drawing]:
+    items = [item for item in prediction.evidence if item.choice == choice]
+    graphs = [item for item in items if isinstance(item, GraphEvidence)]
+    anchors = {n.word.lower(): n.anchor for graph in graphs for n in graph.nodes if n.anchor}
+    return [
+        draw(item) if isinstance(item, GraphEvidence) else _passage(item, anchors) for item in items
+    ]
+
+
+def _passage(evidence: TextEvidence, anchors: Mapping[str, str]) -> Passage:
+    text = evidence.text
+    if evidence.span:
+        start, end = evidence.span
+        pieces = [(text[:start], None), (text[start:end], "span"), (text[end:], None)]
+    else:
+        pieces = [(piece, anchors.get(piece.lower())) for piece in re.split(r"(\w+)", text)]
+    return Passage(evidence.title, pieces)
+
+
+def _data_url(image: bytes) -> str:
+    """Empty for what is not a picture that browsers show."""
+    for start, kind in _IMAGE_TYPES.items():
+        if image.startswith(start):
+            return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
+    return ""
