@@ -1,7 +1,6 @@
 """The look that all figures share. No pyplot, so no window, backend or global state."""
 
 import io
-import textwrap
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -37,8 +36,7 @@ def tidy(axes: Axes, grid: str = "y") -> None:
     axes.set_axisbelow(True)
 
 
-def literal(text: str, width: int = 110, lines: int = 1) -> str:
+def literal(text: str, width: int = 110) -> str:
     """A user's text, cut to fit, in which `$` does not start a formula."""
-    return textwrap.fill(one_line(text), width, max_lines=lines, placeholder="…").replace(
-        "$", r"\$"
-    )
+    text = one_line(text)
+    return (text if len(text) <= width else f"{text[: width - 1]}…").replace("$", r"\$")

@@ -45,11 +45,11 @@ def learning_curves(results: Results) -> Figure:
         axes.set_xlabel("epoch", color=MUTED)
         name = f"{metric.name}{' (%)' * metric.percent}" if measure == "score" else measure
         axes.set_ylabel(literal(name), color=MUTED)
-    facts = f"{data_name(summary)} · mean and range over seeds"
+    facts = " · ".join([data_name(summary), "mean and range over seeds", *summary.warnings])
     if len(rows) < len(every):
         facts += f" · the first {len(rows)} of {len(every)} rows"
     figure.suptitle(literal(results.title, 85), x=0.01, ha="left", weight="bold", color=INK)
-    figure.axes[0].set_title(literal(facts), loc="left", size=9.5, color=MUTED)
+    figure.axes[0].set_title(literal(facts, 125), loc="left", size=9.5, color=MUTED)
     figure.legend(
         [Line2D([], [], color=colour, ls=dashes) for _, (colour, dashes) in rows],
         [literal(summary.names[row.key], 65) for row, _ in rows],

@@ -40,7 +40,7 @@ def forest_plot(results: Results, column: str | None = None) -> Figure:
 
     height = _ABOVE + _ROW * len(shown) + _BELOW
     figure = canvas(_WIDTH, height, layout=None)
-    right = 0.665 if judged else 0.8
+    right = 0.665 if judged else 0.72
     axes = figure.add_axes((0.3, _BELOW / height, right - 0.3, _ROW * len(shown) / height))
     tidy(axes, grid="x")
     axes.spines["left"].set_visible(False)
@@ -52,9 +52,11 @@ def forest_plot(results: Results, column: str | None = None) -> Figure:
     for y, comparison in enumerate(shown):
         _draw(axes, y, comparison, judged)
         _describe(axes, y, comparison, summary, right + 0.02)
-    _write(axes, right + 0.02, -0.5, "Difference [95% interval]", rise=9, weight="bold", size=8.5)
+    _write(axes, right + 0.02, -0.5, "Difference", rise=21, weight="bold", size=8.5)
+    _write(axes, right + 0.02, -0.5, "with its 95% interval", rise=9, size=8.5, color=MUTED)
     if judged:
-        _write(axes, 0.875, -0.5, "Verdict", rise=9, weight="bold", size=8.5)
+        _write(axes, 0.875, -0.5, "Verdict", rise=21, weight="bold", size=8.5)
+        _write(axes, 0.875, -0.5, literal(f"on {summary.scope}", 20), rise=9, size=8.5, color=MUTED)
 
     metric = results.metric
     unit = f"{metric.name}{', in points' * metric.percent}"
@@ -67,7 +69,7 @@ def forest_plot(results: Results, column: str | None = None) -> Figure:
         f"{seeds[0]} to {seeds[-1]} seeds"
         if seeds[1:]
         else f"{seeds[0]} seed{'s' * (seeds[0] > 1)}",
-        *(["with overrides"] if results.overrides else []),
+        *summary.warnings,
         *([f"the {len(shown)} largest of {len(every)} differences"] if every[MAX_ROWS:] else []),
     ]
     figure.text(0.02, 1 - 0.34 / height, literal(results.title, 85), size=13, weight="bold", c=INK)
@@ -83,8 +85,8 @@ def _draw(axes: Axes, y: int, comparison: Comparison, judged: bool) -> None:
         axes.figure.add_artist(band)
     ours = y - 0.14 * judged
     if interval := comparison.interval:
-        style = ":" if min(comparison.seeds) == 1 else "-"
-        axes.plot([interval.low, interval.high], [ours, ours], style, color=BLUE, lw=2.2, zorder=3)
+        style: Any = ":" if min(comparison.seeds) == 1 else "-"
+        axes.hlines(ours, interval.low, interval.high, BLUE, style, linewidth=2.2, zorder=3)
     axes.plot(comparison.difference, ours, "o", color=BLUE, mec="white", ms=9, zorder=4)
     if comparison.published is not None:
         axes.plot(comparison.published, y + 0.2, "D", color=ORANGE, mec="white", ms=7.5, zorder=4)
@@ -133,10 +135,9 @@ def _legend(figure: Figure, summary: Summary, judged: bool, one_seed: bool) -> N
     if judged:
         source = "published" + (f" by {results.paper.citation}" if results.paper else "")
         keys[source] = Line2D([], [], color=ORANGE, marker="D", ms=6, ls="")
-        keys[f"verdicts are on {summary.scope}"] = Line2D([], [], ls="")
     figure.legend(
         list(keys.values()),
-        [literal(text, 150 // len(keys) + 12) for text in keys],
+        [literal(text, 140 // len(keys)) for text in keys],
         loc="lower left",
         bbox_to_anchor=(0.01, 0),
         ncols=len(keys),

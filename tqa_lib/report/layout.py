@@ -178,7 +178,8 @@ def _difference_notes(summary: Summary, comparisons: Sequence[Comparison]) -> It
     if any(c.verdict for c in comparisons):
         yield (
             "Supported: the interval excludes zero on the published side. Contradicted: it does"
-            " not, and rules out an effect as large as the published one."
+            " not, and rules out an effect as large as the published one. Could detect: the"
+            " smallest true difference that this experiment would find four times in five."
         )
         if not summary.speaks_of_paper:
             yield f"These verdicts speak of {summary.scope}, not of the paper's own experiment."

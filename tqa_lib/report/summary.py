@@ -55,6 +55,8 @@ class Summary:
     names: Mapping[str, str]
     """What to call each trained row away from its place in the table, where labels may repeat."""
     notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    """The notes that a figure must not leave out, in a few words each."""
 
     @property
     def headline(self) -> Column:
@@ -114,6 +116,7 @@ def summarise(results: Results) -> Summary:
         costs={row.key: cost(row.runs) for row in results.rows if row.runs},
         names=names,
         notes=tuple(_notes(results, names)),
+        warnings=tuple(_warnings(results, names, len(known))),
     )
 
 
@@ -201,6 +204,15 @@ def _notes(results: Results, names: Mapping[str, str]) -> Iterator[str]:
     yield from results.notes
     if results.data.note:
         yield results.data.note
+
+
+def _warnings(results: Results, names: Mapping[str, str], examples: int) -> Iterator[str]:
+    if results.overrides:
+        yield "with overrides"
+    if any(_mixed_code(results, names)):
+        yield "code versions differ"
+    if any(len(run.outcomes) != examples for run in _runs(results)):
+        yield "examples differ between runs"
 
 
 def _mixed_code(results: Results, names: Mapping[str, str]) -> Iterator[str]:

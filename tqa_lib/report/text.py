@@ -11,6 +11,8 @@ from tqa_lib.report.layout import Grid, Line
 
 WIDTH = 100
 _NARROWEST_LABEL = 24
+# A bracket is markup only where it would close a link, and & only where it would open an entity.
+_MARKUP = re.compile(r"[\\`*_<>|~$]|\](?=[(\[:])|&(?=#?\w+;)")
 
 
 def one_line(text: str) -> str:
@@ -102,6 +104,6 @@ def _markdown_cells(line: Line) -> list[str]:
 
 
 def _markdown(text: str, inline: bool = False) -> str:
-    text = re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", one_line(text))
-    # At the start of a paragraph these would begin a list or a rule.
-    return text if inline else re.sub(r"^(\d*)([-+=]|[.)](?= |$))", r"\1\\\2", text)
+    text = _MARKUP.sub(r"\\\g<0>", one_line(text))
+    # At the start of a paragraph these would begin a list, a rule or a heading.
+    return text if inline else re.sub(r"^(\d*)([-+=#]|[.)](?= |$))", r"\1\\\2", text)
