@@ -1,4 +1,4 @@
-"""spaCy's pipelines, fetched on first use. `python -m tqa_lib.text.pipeline NAME...` does it now."""
+"""spaCy's pipelines, fetched on first use or by `python -m tqa_lib.text.pipeline NAME...`."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from tqa_lib.text.config import TextConfig
 from tqa_lib.text.pipeline import load_pipeline, pipeline_version
 
 _WIDTH = 300
-_SPREAD = 0.3  # About that of GloVe's components.
+_SPREAD = 0.4  # About that of the components of pretrained vectors.
 
 
 def word_vectors(words: Sequence[str], config: TextConfig) -> np.ndarray:
@@ -48,7 +48,7 @@ def text_key(config: TextConfig) -> list[str | Path | None]:
 def read_glove(path: Path, wanted: Set[str]) -> tuple[dict[str, np.ndarray], int]:
     """The vectors of the wanted words in a file of `word number number ...` lines, and their width.
 
-    Words may contain spaces. A first line of two counts, as word2vec and fastText write, is skipped.
+    Words may contain spaces. A first line of two counts, as fastText writes, is skipped.
     """
     found: dict[str, np.ndarray] = {}
     width = 0

@@ -1,0 +1,22 @@
+import pytest
+
+from tests.fgcn.small import SMALL
+from tqa_lib.datasets.catalog import open_tqa
+from tqa_lib.datasets.tasks import load_task
+from tqa_lib.fgcn import FGCN
+from tqa_lib.fgcn.examples import Examples
+
+
+@pytest.fixture(scope="session")
+def task():
+    return load_task(open_tqa())
+
+
+@pytest.fixture(scope="session")
+def prepared():
+    return FGCN.prepare(SMALL, open_tqa())
+
+
+@pytest.fixture(scope="session")
+def examples(prepared):
+    return Examples.load(prepared)

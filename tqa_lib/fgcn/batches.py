@@ -1,0 +1,219 @@
+"""Readings into index tensors, in which each distinct word, text and graph appears once.
+
+All of it is array arithmetic on the CPU, so the network never has to ask a GPU for a size.
+"""
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.nn.conv.gcn_conv import gcn_norm
+
+from tqa_lib.fgcn.config import NetworkConfig
+from tqa_lib.fgcn.examples import EMPTY, IN_PARAGRAPH, IN_TEACHING, Examples
+from tqa_lib.fgcn.lstm import Packing, pack
+from tqa_lib.training.arrays import Ragged, offsets_of, positions
+
+T = TypeVar("T")
+NO_CHARACTER = 256
+
+
+class Words(NamedTuple):
+    """The batch's distinct words."""
+
+    ids: Tensor
+    characters: Tensor
+    """Their bytes end to end, with enough `NO_CHARACTER` between words to keep windows apart."""
+    windows: Tensor
+    """Where the window around each byte starts."""
+    starts: Tensor
+    """Each word's first entry in `windows`."""
+
+
+class Texts(NamedTuple):
+    """The distinct questions and choices, over the distinct (word, flag) pairs in them."""
+
+    words: Tensor
+    flags: Tensor
+    packing: Packing
+    starts: Tensor
+
+
+class Graphs(NamedTuple):
+    """Graphs in a grid of slots, one row each. `mask` tells which slots hold a node."""
+
+    words: Tensor
+    """The distinct words among the nodes."""
+    mask: Tensor
+    slots: Tensor
+    """By node: its slot."""
+    edges: Tensor
+    """From slot to slot, in both directions and with self-loops."""
+    word_edges: Tensor
+    """The same, but from the source's entry in `words`."""
+    weights: Tensor
+    """By edge: its entry in the normalised adjacency matrix."""
+    packing: Packing | None
+    """The nodes as sequences, for the RNN encoder."""
+
+
+class Readers(NamedTuple):
+    """Which readings attend to which graph."""
+
+    by_graph: Tensor
+    """A row of readings for each graph, padded."""
+    places: Tensor
+    """By reading: its place in `by_graph`, flattened; one past the end if it has no graph."""
+
+
+class Batch(NamedTuple):
+    """Problems, each a choice among two to seven readings."""
+
+    words: Words
+    texts: Texts
+    questions: Tensor
+    answers: Tensor
+    """By reading: its entry in `texts`."""
+    contexts: Graphs | None
+    teaching: Graphs | None
+    """The teaching diagrams of the first so many contexts. The other contexts have none."""
+    context_readers: Readers
+    diagrams: Graphs | None
+    diagram_readers: Readers
+    problems: Packing
+    options: Tensor
+    """A row of readings for each problem, padded with -1."""
+
+
+def collate(examples: Examples, problems: Ragged, config: NetworkConfig, device: str) -> Batch:
+    """A batch of problems, each a row of `READING`s."""
+    count = len(problems.values)
+    readings = _filled(problems.values)
+    teaching = readings["teaching"].astype(np.int64) * config.visual
+    # Negated so that contexts with a teaching diagram sort first.
+    pairs = np.where(readings["context"] == EMPTY, 0, -(teaching << 32 | readings["context"]))
+    pairs, context_readers = _readers(pairs[:count], len(readings))
+    teaching, contexts = np.divmod(-pairs, 1 << 32)
+    teaching = teaching[: _roomy(np.count_nonzero(teaching))]
+    diagrams, diagram_readers = _readers(problems.values["diagram"], len(readings))
+
+    tokens, text_of = _flagged_texts(examples, readings, config)
+    used = [examples.nodes.take(np.concatenate([contexts, teaching, diagrams])).values]
+    words = np.unique(np.concatenate([*used, tokens.values >> 1]))
+    pairs, pair_of = np.unique(tokens.values, return_inverse=True)
+    pairs = _filled(pairs)
+
+    batch = Batch(
+        words=_words(examples, _filled(words), config.char_kernel),
+        texts=Texts(
+            words=_tensor(words.searchsorted(pairs >> 1)),
+            flags=torch.from_numpy((pairs & 1).astype(np.float32)),
+            packing=pack(Ragged(pair_of, tokens.offsets)),
+            starts=_tensor(tokens.offsets[:-1]),
+        ),
+        questions=_tensor(text_of[0]),
+        answers=_tensor(text_of[1]),
+        contexts=_graphs(examples, contexts, words, config),
+        teaching=_graphs(examples, teaching, words, config),
+        context_readers=context_readers,
+        diagrams=_graphs(examples, diagrams, words, config),
+        diagram_readers=diagram_readers,
+        problems=pack(Ragged(np.arange(count), problems.offsets)),
+        options=_tensor(Ragged(np.arange(count), problems.offsets).padded(-1)),
+    )
+    return moved(batch, device)
+
+
+def moved(value: T, device: str) -> T:
+    """A tensor, or named tuples of them, on the device."""
+    held: Any = value
+    if isinstance(held, Tensor):
+        held = held.to(device, non_blocking=True)
+    elif isinstance(held, tuple):
+        held = type(held)(*(moved(part, device) for part in held))
+    return held
+
+
+def _flagged_texts(
+    examples: Examples, readings: np.ndarray, config: NetworkConfig
+) -> tuple[Ragged, np.ndarray]:
+    """The distinct texts as rows of 2 * word + flag, and each reading's question and answer."""
+    contexts = IN_PARAGRAPH | IN_TEACHING * config.visual
+    texts = np.stack([readings["question"], readings["answer"]]).astype(np.int64)
+    visible = np.array([[contexts * config.q_flag], [contexts * config.a_flag]])
+    keys, text_of = np.unique(texts << 2 | visible, return_inverse=True)
+    stored = examples.texts.take(keys >> 2)
+    flags = stored.values[:, 1] & np.repeat(keys & 3, stored.lengths) > 0
+    return Ragged(2 * stored.values[:, 0] + flags, stored.offsets), text_of.reshape(2, -1)
+
+
+def _words(examples: Examples, ids: np.ndarray, kernel: int) -> Words:
+    spellings = examples.spellings.take(ids)
+    lengths = spellings.lengths
+    windows = np.repeat(offsets_of(lengths + kernel // 2)[:-1], lengths) + positions(lengths)
+    characters = np.full(_roomy(windows[-1] + 1) + kernel - 1, NO_CHARACTER)
+    characters[windows + (kernel - 1) // 2] = spellings.values
+    return Words(*map(_tensor, (ids, characters, windows, spellings.offsets[:-1])))
+
+
+def _readers(keys: np.ndarray, size: int) -> tuple[np.ndarray, Readers]:
+    """The distinct keys other than 0, padded with 0, and who reads which among `size` readings."""
+    readings = np.flatnonzero(keys)
+    readings = readings[np.argsort(keys[readings], kind="stable")]
+    distinct, counts = np.unique(keys[readings], return_counts=True)
+    by_graph = np.zeros((_roomy(len(distinct)), _roomy(counts.max(initial=1), 2)), dtype=np.int64)
+    places = np.full(size, by_graph.size)
+    places[readings] = _slots(counts, by_graph.shape[1])
+    by_graph.flat[places[readings]] = readings
+    padded = np.zeros(len(by_graph), dtype=np.int64)
+    padded[: len(distinct)] = distinct
+    return padded, Readers(_tensor(by_graph), _tensor(places))
+
+
+def _graphs(
+    examples: Examples, ids: np.ndarray, words: np.ndarray, config: NetworkConfig
+) -> Graphs | None:
+    if not len(ids):
+        return None
+    nodes, edges = examples.nodes.take(ids), examples.edges.take(ids)
+    lengths = nodes.lengths
+    width = _roomy(lengths.max(), 16)
+    slots = _slots(lengths, width)
+    distinct, word_of = np.unique(nodes.values, return_inverse=True)
+    pairs = (edges.values.reshape(-1, 2) + np.repeat(nodes.offsets[:-1], edges.lengths)[:, None]).T
+    both_ways = _tensor(np.concatenate([pairs, pairs[::-1]], axis=1))
+    looped, weights = gcn_norm(both_ways, num_nodes=len(slots), dtype=torch.float32)
+    sources, targets = looped.numpy()
+    return Graphs(
+        words=_tensor(words.searchsorted(_filled(distinct))),
+        mask=torch.from_numpy(np.arange(width) < lengths[:, None]),
+        slots=_tensor(slots),
+        edges=_tensor(np.stack([slots[sources], slots[targets]])),
+        word_edges=_tensor(np.stack([word_of[sources], slots[targets]])),
+        weights=weights,
+        packing=pack(Ragged(word_of, nodes.offsets)) if config.encoder == "rnn" else None,
+    )
+
+
+def _slots(lengths: np.ndarray, width: int) -> np.ndarray:
+    """Where the elements of rows of these lengths lie in a flattened grid."""
+    return np.repeat(np.arange(len(lengths)) * width, lengths) + positions(lengths)
+
+
+def _roomy(count: int, least_step: int = 1) -> int:
+    """`count` rounded up to one of eight sizes an octave.
+
+    oneDNN compiles a bfloat16 kernel for each new shape, which can take longer than running it.
+    """
+    step = max(least_step, 1 << max(int(count).bit_length() - 4, 0))
+    return -(-int(count) // step) * step
+
+
+def _filled(values: np.ndarray) -> np.ndarray:
+    """The values, with the last repeated up to a roomy size."""
+    return values[np.arange(_roomy(len(values))).clip(max=len(values) - 1)]
+
+
+def _tensor(indices: np.ndarray) -> Tensor:
+    return torch.from_numpy(indices.astype(np.int64))

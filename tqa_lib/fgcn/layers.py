@@ -1,0 +1,103 @@
+"""The network's parts.
+
+Shapes: U distinct words, G graphs, N slots for nodes in each, R readings, D features.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag, pad
+from torch_geometric.nn import SimpleConv
+
+from tqa_lib.fgcn.batches import NO_CHARACTER, Graphs, Readers, Words
+from tqa_lib.fgcn.lstm import BiLSTM
+
+
+class CharCNN(nn.Module):
+    """A convolution centred on each byte of a word, max-pooled over the word."""
+
+    def __init__(self, width: int, filters: int, kernel: int) -> None:
+        super().__init__()
+        self.kernel = kernel
+        self.table = nn.Parameter(torch.randn(NO_CHARACTER, width))
+        self.filters = nn.Linear(kernel * width, filters)
+
+    def forward(self, words: Words) -> Tensor:
+        """[U, filters]."""
+        stream = pad(self.table, (0, 0, 0, 1)).index_select(0, words.characters)
+        count = len(stream) - self.kernel + 1
+        windows = torch.cat([stream[k : k + count] for k in range(self.kernel)], dim=1)
+        return embedding_bag(words.windows, self.filters(windows), words.starts, mode="max")
+
+
+class GCN(nn.Module):
+    """Equation 2: tanh(A C W)."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs, width, bias=False)
+        nn.init.xavier_uniform_(self.linear.weight)
+        self.propagate = SimpleConv(aggr="sum")
+
+    def forward(self, words: Tensor, graphs: Graphs) -> Tensor:
+        """From the batch's words [U, inputs] to [G, N, width], zero where there is no node."""
+        return self._convolve(words.index_select(0, graphs.words), graphs.word_edges, graphs)
+
+    def again(self, nodes: Tensor, graphs: Graphs) -> Tensor:
+        """The same from features [G, N, inputs] of the nodes themselves."""
+        return self._convolve(nodes.flatten(0, 1), graphs.edges, graphs)
+
+    def _convolve(self, sources: Tensor, edges: Tensor, graphs: Graphs) -> Tensor:
+        sources = self.linear(sources)
+        size = (len(sources), graphs.mask.numel())
+        summed = self.propagate((sources, None), edges, graphs.weights.to(sources.dtype), size)
+        return summed.tanh().unflatten(0, graphs.mask.shape)
+
+
+class NodeRNN(nn.Module):
+    """What stands in for a GCN in "w/o f-GCN": a BiLSTM over the same words, in reading order."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.lstm = BiLSTM(inputs, (width + 1) // 2)
+
+    def forward(self, words: Tensor, graphs: Graphs) -> Tensor:
+        """From the batch's words [U, inputs] to [G, N, width], zero where there is no node."""
+        states = self.lstm(words.index_select(0, graphs.words), graphs.packing)[:, : self.width]
+        grid = states.new_zeros(graphs.mask.numel(), self.width)
+        return grid.index_add_(0, graphs.slots, states).unflatten(0, graphs.mask.shape)
+
+
+class Attention(nn.Module):
+    """Equation 6, for a reading's question and its answer, each with its own matrix M."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.question = nn.Linear(inputs, width, bias=False)
+        self.answer = nn.Linear(inputs, width, bias=False)
+
+    def forward(
+        self, h_q: Tensor, h_a: Tensor, nodes: Tensor, mask: Tensor, readers: Readers
+    ) -> tuple[Tensor, Tensor]:
+        """[Att_q; Att_a] as [R, 2D], and the weights [R, 2, N]; zeros for a reading with no graph.
+
+        The queries are brought to their graph, so that a graph is not copied for each reader.
+        """
+        queries = torch.cat([self.question(h_q), self.answer(h_a)], dim=1)
+        queries = queries.index_select(0, readers.by_graph.flatten())
+        attended, weights = attend(queries.view(len(nodes), -1, self.width), nodes, mask)
+
+        def by_reading(x: Tensor) -> Tensor:
+            rows = x.view(readers.by_graph.numel(), -1)
+            return pad(rows, (0, 0, 0, 1)).index_select(0, readers.places)
+
+        return by_reading(attended), by_reading(weights.detach()).unflatten(1, (2, -1))
+
+
+def attend(queries: Tensor, nodes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Dot-product attention of [G, Q, D] over [G, N, D]: the sums, and the weights [G, Q, N]."""
+    mask = mask.unsqueeze(1)
+    scores = torch.bmm(queries, nodes.mT).masked_fill(~mask, -1e30)
+    weights = scores.softmax(dim=-1) * mask
+    return torch.bmm(weights, nodes), weights

@@ -1,0 +1,96 @@
+"""The f-GCN network: equations 2 to 7.
+
+Shapes: U distinct words, G distinct contexts, N slots for nodes in each, R readings, P problems.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag, pad
+
+from tqa_lib.fgcn.batches import Batch, Graphs, Texts
+from tqa_lib.fgcn.config import NetworkConfig
+from tqa_lib.fgcn.layers import GCN, Attention, CharCNN, NodeRNN, attend
+from tqa_lib.fgcn.lstm import BiLSTM
+from tqa_lib.training.dropout import Dropout
+
+
+class Output(NamedTuple):
+    """Scores [P, most options], -inf past a problem's last; attention weights [R, 2, N], if any."""
+
+    scores: Tensor
+    context_attention: Tensor | None
+    diagram_attention: Tensor | None
+
+
+class Network(nn.Module):
+    """Scores the options of problems: a question's choices or, in SSOC, a choice's paragraphs."""
+
+    def __init__(self, config: NetworkConfig, vectors: np.ndarray) -> None:
+        super().__init__()
+        word = vectors.shape[1] + config.char_filters
+        state, graph = 2 * config.hidden, config.graph_width
+        fused = 2 * graph if config.visual else graph
+        context = graph if config.encoder == "fgcn2" else fused
+        encoder = NodeRNN if config.encoder == "rnn" else GCN
+
+        self.embedding = nn.Embedding.from_pretrained(
+            torch.tensor(vectors), freeze=False, sparse=True
+        )
+        self.char_cnn = CharCNN(config.char_width, config.char_filters, config.char_kernel)
+        self.dropout = Dropout(config.dropout)
+        self.rnn_c = BiLSTM(word + 1, config.hidden)
+        self.text_encoder = encoder(word, graph)
+        self.diagram_encoder = encoder(word, graph)
+        self.diagram_attention = Attention(state, graph)
+        self.context_attention = Attention(state, context)
+        self.rnn_s = BiLSTM(2 * (state + context + graph), config.hidden)
+        # No bias: it would raise every option's score alike.
+        self.output = nn.Linear(state, 1, bias=False)
+        self.teaching_encoder = encoder(word, graph) if config.visual else None
+        self.second_gcn = GCN(fused, graph) if config.encoder == "fgcn2" else None
+
+    def forward(self, batch: Batch) -> Output:
+        words = torch.cat([self.embedding(batch.words.ids), self.char_cnn(batch.words)], dim=1)
+        words = self.dropout(words)  # [U, word]
+        texts = self.comprehend(words, batch.texts)
+        h_q, h_a = texts.index_select(0, batch.questions), texts.index_select(0, batch.answers)
+
+        att_c, alpha_c = h_q.new_zeros(len(h_q), 2 * self.context_attention.width), None
+        if graphs := batch.contexts:
+            nodes = self.f_gcn(words, graphs, batch.teaching)
+            att_c, alpha_c = self.context_attention(
+                h_q, h_a, nodes, graphs.mask, batch.context_readers
+            )
+        att_qd, alpha_qd = h_q.new_zeros(len(h_q), 2 * self.diagram_attention.width), None
+        if graphs := batch.diagrams:
+            nodes = self.diagram_encoder(words, graphs)
+            att_qd, alpha_qd = self.diagram_attention(
+                h_q, h_a, nodes, graphs.mask, batch.diagram_readers
+            )
+
+        states = self.rnn_s(torch.cat([h_q, h_a, att_c, att_qd], dim=1), batch.problems)  # (7)
+        scores = (states.float() * self.output.weight).sum(dim=1)  # Never in bfloat16, which ties.
+        return Output(pad(scores, (0, 1), value=-torch.inf)[batch.options], alpha_c, alpha_qd)
+
+    def comprehend(self, words: Tensor, texts: Texts) -> Tensor:
+        """RNN_C over each distinct question and choice, max-pooled over its words."""
+        inputs = torch.cat([words.index_select(0, texts.words), texts.flags[:, None]], dim=1)  # (5)
+        states = self.rnn_c(inputs, texts.packing)
+        tokens = torch.arange(len(states), device=states.device)
+        return embedding_bag(tokens, states, texts.starts, mode="max")
+
+    def f_gcn(self, words: Tensor, text: Graphs, teaching: Graphs | None) -> Tensor:
+        """The features [G, N, context] of each context's nodes."""
+        h = self.text_encoder(words, text)  # (2)
+        if self.teaching_encoder is not None:
+            seen = h[:0]
+            if teaching:
+                h_d = self.teaching_encoder(words, teaching)  # (2)
+                seen, _ = attend(h[: len(h_d)], h_d, teaching.mask)
+            h = torch.cat([h, pad(seen, (0, 0, 0, 0, 0, len(h) - len(seen)))], dim=2)  # (3)
+        if self.second_gcn is not None:
+            h = self.second_gcn.again(h, text)  # (4)
+        return h
