@@ -54,7 +54,7 @@ def counts(rule: Rule, graphs: Sequence[DiagramGraph]) -> NDArray[np.int64]:
 
 
 def scores(counted: NDArray[np.int64]) -> NDArray[np.float64]:
-    """Precision, recall and F1 in percent, over all edges of the graphs on the last axis but one."""
+    """Precision, recall and F1 in percent, pooled over the graphs: the last axis but one."""
     right, guessed, true = np.moveaxis(counted.sum(axis=-2), -1, 0)
     return 100 * np.array([right / guessed, right / true, 2 * right / (guessed + true)])
 

@@ -1,1 +1,1 @@
-"""One diagram graph type, from text boxes, AI2D parse graphs or images."""
+"""Text boxes, AI2D parse graphs or images, each read into the same type of graph."""

@@ -1,5 +1,6 @@
-"""The one graph type that every source of diagrams yields, and the setting that picks the source."""
+"""The one graph type that every source yields, and the setting that picks the source."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -7,6 +8,8 @@ from typing import Literal
 from tqa_lib.datasets.lessons import TextBox
 
 Edge = tuple[int, int]
+Point = tuple[float, float]
+Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +21,11 @@ class DiagramGraph:
     """Undirected, as sorted pairs of indices into `labels`, the smaller first."""
     objects: int = 0
     """How many things the diagram shows, for the count sentence."""
+
+
+def undirected(pairs: Iterable[Edge]) -> tuple[Edge, ...]:
+    """Pairs in the form of `DiagramGraph.edges`, without repeats or loops."""
+    return tuple(sorted({(min(i, j), max(i, j)) for i, j in pairs if i != j}))
 
 
 @dataclass(frozen=True)
