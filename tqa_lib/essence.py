@@ -56,9 +56,9 @@ def _changes_something(statement: ast.stmt, needed: set[str]) -> bool:
     for node in ast.walk(statement):
         if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
             return True
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-            if _names(node.value.func) & needed:
-                return True
+        call = node.value if isinstance(node, ast.Expr) else None
+        if isinstance(call, ast.Call) and _names(call.func) & needed:
+            return True
     return False
 
 

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tqa_lib import _LAZY
 from tqa_lib.essence import essence
 from tqa_lib.hashing import digest
 
@@ -43,7 +44,9 @@ def origin(code: Any) -> Origin:
     if module is None or not path.is_file():
         import cloudpickle
 
-        return Origin("", "", name if inspect.isclass(code) else digest(cloudpickle.dumps(code).hex()))
+        return Origin(
+            "", "", name if inspect.isclass(code) else digest(cloudpickle.dumps(code).hex())
+        )
     if path.is_relative_to(LIBRARY):
         return Origin("", path.relative_to(LIBRARY.parent).as_posix(), name)
     top = path.parents[len(module.__package__.split(".")) if module.__package__ else 0]
@@ -122,6 +125,9 @@ def _imported_names(source: bytes, package: list[str]) -> Iterator[list[str]]:
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module == LIBRARY.name:
+            public = (_LAZY.get(alias.name, f"tqa_lib.{alias.name}") for alias in node.names)
+            yield from (module.split(".") for module in public)
         elif isinstance(node, ast.ImportFrom):
             start = package[: len(package) - node.level + 1] if node.level else []
             module = node.module.split(".") if node.module else []

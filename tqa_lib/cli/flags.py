@@ -1,12 +1,16 @@
 """Flags that several commands share."""
 
 import argparse
+import math
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 TABLE_FORMATS = ("text", "markdown", "csv", "latex", "json")
+MAX_COUNT = 100_000
 
 
 def add_workspace(parser: argparse.ArgumentParser) -> None:
@@ -23,3 +27,81 @@ def add_format(parser: argparse.ArgumentParser, formats: tuple[str, ...] = TABLE
     parser.add_argument(
         "--format", type=str.lower, choices=formats, default="text", help="(default: text)"
     )
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    """The flags that say which trials are meant."""
+    parser.add_argument(
+        "--data",
+        metavar="X",
+        help="a folder or archive, or tqa or race to download the official set"
+        " (default: $TQA_DATA, else the bundled sample)",
+    )
+    parser.add_argument("--split", type=_word, metavar="S", help="the split to report")
+    parser.add_argument("--seeds", type=count, metavar="N", help="seeds per row")
+    parser.add_argument("--rows", type=names, metavar="A,B", help="only these rows")
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a setting in every row, such as train.epochs=2; repeatable",
+    )
+    parser.add_argument(
+        "--config",
+        type=lambda text: Path(text).expanduser(),
+        metavar="FILE",
+        help="settings that replace the defaults, as saved by a search",
+    )
+
+
+def add_placement(parser: argparse.ArgumentParser) -> None:
+    """The flags that say where trials run."""
+    group = parser.add_argument_group("where trials run")
+    group.add_argument(
+        "--address",
+        default=os.environ.get("RAY_ADDRESS"),
+        help="a Ray cluster (default: $RAY_ADDRESS, else an embedded Ray on this machine)",
+    )
+    group.add_argument(
+        "--storage", help="a shared mount or S3 URL for checkpoints (default: through this node)"
+    )
+    group.add_argument(
+        "--gpus-per-trial",
+        type=_amount,
+        metavar="G",
+        help="0.25 packs four trials on a card (default: 1 if there are GPUs)",
+    )
+    group.add_argument(
+        "--cpus-per-trial", type=_positive_amount, default=1, metavar="C", help="(default: 1)"
+    )
+
+
+def names(text: str) -> list[str]:
+    if found := [name for name in map(str.strip, text.split(",")) if name]:
+        return found
+    raise argparse.ArgumentTypeError("expected names separated by commas")
+
+
+def count(text: str) -> int:
+    if not text.strip().isdecimal() or not 1 <= int(text) <= MAX_COUNT:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 to {MAX_COUNT:,}")
+    return int(text)
+
+
+def _word(text: str) -> str:
+    return text.strip().lower()
+
+
+def _amount(text: str) -> float:
+    with suppress(ValueError):
+        # Ray counts resources in ten-thousandths.
+        if float(text) == 0 or 0.0001 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError("expected a number such as 0, 0.25 or 2")
+
+
+def _positive_amount(text: str) -> float:
+    if not (amount := _amount(text)):
+        raise argparse.ArgumentTypeError("a trial needs some CPU; try 1")
+    return amount

@@ -1,0 +1,87 @@
+"""The command line of a sweep script."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NoReturn
+
+from tqa_lib.cli import flags
+from tqa_lib.cli.status import DONE, TRIALS_FAILED, exit_status
+from tqa_lib.spec.search import Search
+from tqa_lib.spec.study import Study
+
+if TYPE_CHECKING:
+    from tqa_lib.engine.placement import Placement
+
+
+def main(declared: Study | Search, argv: Sequence[str] | None = None) -> NoReturn:
+    """Run a study or a search as the command line says, print its table, and exit.
+
+    The exit status is 0 when done, 1 if some trials failed, 2 for bad input and 130 if
+    interrupted. `argv` stands in for the command line.
+    """
+    sys.exit(exit_status(lambda: run_script(declared, argv)))
+
+
+def run_script(
+    declared: Study | Search, argv: Sequence[str] | None, prog: str | None = None
+) -> int:
+    parser = argparse.ArgumentParser(prog, formatter_class=argparse.RawDescriptionHelpFormatter)
+    flags.add_selection(parser)
+    flags.add_workspace(parser)
+    flags.add_format(parser)
+    parser.add_argument(
+        "--dry-run", action="store_true", help="say what would run and what is reused, and stop"
+    )
+    flags.add_placement(parser)
+    if isinstance(declared, Study):
+        parser.description = declared.title
+        parser.epilog = "rows:\n" + "\n".join(
+            f"  {row.key:<26} {row.label}{' (only if named)' if row.optional else ''}"
+            for row in declared.rows
+        ).replace("%(", "% (")
+        return _sweep(declared, parser.parse_args(argv))
+    parser.add_argument("--trials", type=flags.count, metavar="N", help="the total of trials")
+    parser.add_argument("--models", type=flags.names, metavar="A,B", help="search only these")
+    return _search(declared, parser.parse_args(argv))
+
+
+def _sweep(study: Study, args: argparse.Namespace) -> int:
+    from tqa_lib.engine import dry_run
+    from tqa_lib.engine.jobs import open_data
+    from tqa_lib.engine.overrides import Overrides
+    from tqa_lib.engine.runner import Runner
+    from tqa_lib.engine.sweep import plan, run_plan
+    from tqa_lib.engine.workspace import Workspace
+    from tqa_lib.report.render import render
+
+    workspace, (placement, slots) = Workspace(args.workspace), _placement(args)
+    overrides = Overrides.parse(args.config, args.set)
+    planned = plan(
+        study,
+        lambda: open_data(study.data, args.data, args.split),
+        overrides,
+        rows=args.rows,
+        seeds=range(args.seeds or study.seeds),
+        precision=placement.precision(),
+    )
+    if args.dry_run:
+        print(dry_run.describe(planned, workspace, slots, args.format == "json"))
+        return DONE
+    with Runner(workspace, placement, study.name) as runner:
+        results = run_plan(planned, runner)
+    print(render(results, args.format).rstrip("\n"))
+    return TRIALS_FAILED if results.trials.failed else DONE
+
+
+def _search(search: Search, args: argparse.Namespace) -> int:
+    raise NotImplementedError
+
+
+def _placement(args: argparse.Namespace) -> "tuple[Placement, int | None]":
+    """Where trials run and, unless only a cluster can tell, how many at once."""
+    from tqa_lib.engine.placement import Placement, this_machine
+
+    address = None if args.address in ("", "local") else args.address
+    placement = Placement(address, args.storage, args.cpus_per_trial, args.gpus_per_trial)
+    return placement, None if address else placement.share([this_machine()]).slots

@@ -1,0 +1,132 @@
+"""Live progress on standard error: bars on a terminal, plain lines in a log."""
+
+import statistics
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+
+from tqa_lib.engine.estimates import Estimates, Kind, duration, kind_of
+from tqa_lib.engine.schedule import Event
+from tqa_lib.engine.workspace import Workspace
+from tqa_lib.progress import console
+
+_LOG_INTERVAL = 30
+"""Seconds of silence after which a log gets a line about an epoch."""
+
+
+class Display:
+    def __init__(self, workspace: Workspace, estimates: Estimates) -> None:
+        self.expected = 0
+        """Trials that are still to come but not yet known, as in a search."""
+        self._workspace, self._estimates = workspace, estimates
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TextColumn("{task.fields[remark]}", markup=False),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=2,
+            disable=not console.is_terminal,
+        )
+        self._overall = self._bars.add_task("all jobs", remark="")
+        self._slots = 1
+        self._done = 0
+        self._open: dict[str, Kind] = {}
+        self._left: Counter[Kind] = Counter()
+        self._running: dict[str, tuple[TaskID, float]] = {}
+        self._share_done: dict[str, float] = {}
+        self._seconds: dict[Kind, deque[float]] = defaultdict(lambda: deque(maxlen=50))
+        self._last_line = time.monotonic()
+
+    @contextmanager
+    def live(self, slots: int) -> Iterator[None]:
+        self._slots = slots
+        if self._open:
+            self._say(f"Running {len(self._open)} jobs, up to {slots} at a time")
+        if console.is_terminal:
+            with self._bars:
+                yield
+        else:
+            yield
+
+    def show(self, event: Event) -> None:
+        job = event.job
+        if event.kind == "queued":
+            self._open[job.identity] = kind_of(job)
+            self._left[kind_of(job)] += 1
+        elif event.kind == "running":
+            bar = self._bars.add_task(job.name, total=None, remark="")
+            self._running[job.identity] = bar, time.monotonic()
+        elif event.kind == "epoch":
+            self._show_epoch(event)
+        elif event.kind == "elsewhere":
+            self._say(f"{job.name}: another sweep is running it")
+        elif event.kind == "retried":
+            self._say(f"{job.name}: its worker died, so it goes on from its last checkpoint")
+        elif job.identity in self._open:
+            self._show_ending(event)
+        if self._open and console.is_terminal:
+            remark = f"{self._done}/{self._total()}{self._time_left()}"
+            self._bars.update(
+                self._overall, completed=self._done, total=self._total(), remark=remark
+            )
+
+    def _show_epoch(self, event: Event) -> None:
+        assert event.epoch
+        job, epoch = event.job, event.epoch
+        share = self._share_done[job.identity] = epoch.number / max(epoch.total, epoch.number)
+        if not self._seconds[kind_of(job)]:
+            self._seconds[kind_of(job)].append(epoch.seconds / share)
+        figures = "".join(f", {name} {value:.3g}" for name, value in [*epoch.metrics.items()][:2])
+        remark = f"epoch {epoch.number}/{epoch.total}{figures}"
+        self._bars.update(self._running[job.identity][0], completed=share, total=1, remark=remark)
+        if not console.is_terminal and time.monotonic() - self._last_line > _LOG_INTERVAL:
+            self._say(f"{job.name}: {remark}{self._time_left()}")
+
+    def _show_ending(self, event: Event) -> None:
+        job = event.job
+        self._left[self._open.pop(job.identity)] -= 1
+        self._share_done.pop(job.identity, None)
+        self._done += 1
+        bar, began = self._running.pop(job.identity, (None, time.monotonic()))
+        if bar is not None:
+            self._bars.remove_task(bar)
+        if event.kind == "interrupted":
+            return
+        line = f"[{self._done}/{self._total()}] {job.name} {event.kind}"
+        if event.kind == "failed":
+            record = self._workspace.folder(job.identity).path / "record.json"
+            self._say(f"{line}: {event.error}\n  The traceback is in MLflow and {record}", "red")
+        elif event.kind == "reused":
+            self._say(f"{line} from another sweep")
+        else:
+            self._seconds[kind_of(job)].append(seconds := time.monotonic() - began)
+            self._say(f"{line} after {duration(seconds)}{self._time_left()}")
+
+    def _total(self) -> int:
+        return self._done + len(self._open) + self.expected
+
+    def _time_left(self) -> str:
+        """Kinds of job that have never been timed are taken to be like the average."""
+        costs = {
+            kind: statistics.fmean(timed) if (timed := self._seconds[kind]) else None
+            for kind in self._left
+        }
+        costs = {kind: cost or self._estimates.typical(kind) for kind, cost in costs.items()}
+        known = [cost for cost in costs.values() if cost]
+        jobs = len(self._open) + self.expected
+        if not known or not jobs:
+            return ""
+        average = statistics.fmean(known)
+        cost = {kind: seconds or average for kind, seconds in costs.items()}
+        work = self.expected * average + sum(cost[kind] * n for kind, n in self._left.items())
+        work -= sum(cost[self._open[job]] * share for job, share in self._share_done.items())
+        return f", about {duration(work / min(self._slots, jobs))} left"
+
+    def _say(self, line: str, style: str | None = None) -> None:
+        self._last_line = time.monotonic()
+        console.print(line, style=style)

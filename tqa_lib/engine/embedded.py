@@ -1,0 +1,108 @@
+"""Ray on this machine: on loopback, behind a token, and gone when the sweep's process is.
+
+Ray lives under a keeper process in a session of its own. The keeper waits for its standard input
+to close, which happens however the sweep ends, SIGKILL included, and then ends all Ray's
+processes. Left to themselves, Ray's agents outlive a driver that is killed.
+"""
+
+import os
+import secrets
+import shutil
+import site
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+import psutil
+
+LOOPBACK = "127.0.0.1"
+REAL_HOME = "TQA_REAL_HOME"
+
+
+class EmbeddedRay:
+    """Starts at once and in the background. Make it before Ray is imported."""
+
+    def __init__(self) -> None:
+        # Ray's sockets go in here, and a socket's path is limited to about 100 bytes.
+        self.folder = Path(tempfile.mkdtemp(prefix="tqa-", dir="/tmp"))
+        # Without this file in its home, Ray asks cloud metadata addresses where it is running.
+        (self.folder / "ray_bootstrap_config.yaml").write_text("{}")
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # binds to loopback, on Linux too
+        if "ray" not in sys.modules:  # Ray reads these once, so they would set the keeper apart
+            os.environ["RAY_AUTH_MODE"] = "token"
+            os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+        homes = {"HOME": self.folder, REAL_HOME: Path.home(), "PYTHONUSERBASE": site.getuserbase()}
+        with (self.folder / "keeper.log").open("w") as log:
+            self._keeper = subprocess.Popen(
+                [sys.executable, "-m", __name__, str(self.folder)],
+                env=os.environ | {name: str(path) for name, path in homes.items()},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                start_new_session=True,
+            )
+
+    def address(self) -> str:
+        """Wait until Ray is up."""
+        assert self._keeper.stdout
+        if not (address := self._keeper.stdout.readline().strip()):
+            log = (self.folder / "keeper.log").read_text().strip().splitlines()
+            raise OSError(f"Ray did not start: {log[-1] if log else 'it was killed'}")
+        return address
+
+    def stop(self) -> None:
+        self._keeper.communicate()
+
+
+def _keep(home: Path) -> None:
+    threading.Thread(target=_end_with_sweep, args=[home]).start()
+    answer = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    try:
+        import ray
+
+        context = ray.init(
+            address="local",
+            include_dashboard=False,
+            object_store_memory=200 << 20,  # only small messages go through it
+            log_to_driver=False,
+            _node_ip_address=LOOPBACK,
+            _temp_dir=str(home / "ray"),
+        )
+        print(context.address_info["gcs_address"], file=answer)
+    except Exception as error:
+        print(repr(error), file=sys.stderr, flush=True)
+    answer.close()
+    threading.Event().wait()
+
+
+def _end_with_sweep(home: Path) -> NoReturn:
+    sys.stdin.read()
+    while others := _others():
+        for process in others:
+            with suppress(psutil.Error):
+                process.kill()
+    shutil.rmtree(home, ignore_errors=True)
+    os._exit(0)
+
+
+def _others() -> set[psutil.Process]:
+    """The keeper's living descendants, and the orphans that are still in its session."""
+    found = set()
+    descendants = psutil.Process().children(recursive=True)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            ours = process in descendants or os.getsid(process.pid) == os.getpid()
+            if ours and process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
+                found.add(process)
+    return found
+
+
+if __name__ == "__main__":
+    _keep(Path(sys.argv[1]))

@@ -1,0 +1,76 @@
+"""What a workspace stores about a trial or stage. Fields may be added, but only with defaults."""
+
+from typing import Any, Literal, Self
+
+import pydantic
+
+from tqa_lib.spec.data import Data
+from tqa_lib.spec.outcomes import Outcomes
+
+Status = Literal["running", "finished", "failed", "pruned", "interrupted"]
+
+
+class EpochRecord(pydantic.BaseModel):
+    number: int
+    total: int
+    time: float
+    seconds: float
+    """Spent on the job so far, over all its attempts."""
+    metrics: dict[str, float]
+
+
+class Record(pydantic.BaseModel):
+    """What a job is and how far it has got. Only the driver that holds its claim writes this."""
+
+    identity: str
+    name: str
+    study: str
+    model: str
+    stage: str | None
+    seed: int
+    config: dict[str, Any]
+    files: list[str]
+    """The settings that are paths."""
+    setup: str
+    precision: str
+    data: Data
+    upstream: dict[str, str]
+    """The identity of each stage upstream, by name."""
+    code: str
+    commit: str
+    packages: dict[str, str]
+    started: float
+    status: Status = "running"
+    error: str = ""
+    details: str = ""
+    """The traceback, and the end of what the job printed."""
+    history: list[EpochRecord] = []
+
+
+class Result(pydantic.BaseModel, ser_json_inf_nan="constants"):
+    """Written by the worker, with the job's output. A job that has one is finished."""
+
+    ended: float
+    seconds: float
+    hardware: str
+    host: str
+    history: list[EpochRecord]
+    metrics: dict[str, float]
+
+
+class StoredOutcomes(pydantic.BaseModel, ser_json_inf_nan="constants"):
+    ids: list[str]
+    groups: list[str]
+    clusters: list[str]
+    scores: list[float]
+    predictions: list[Any] | None
+    metrics: dict[str, float]
+
+    @classmethod
+    def of(cls, outcomes: Outcomes) -> Self:
+        arrays = ("ids", "groups", "clusters", "scores")
+        columns = {name: getattr(outcomes, name).tolist() for name in arrays}
+        return cls(**columns, predictions=outcomes.predictions, metrics=outcomes.metrics)
+
+    def restore(self) -> Outcomes:
+        return Outcomes(**dict(self))
