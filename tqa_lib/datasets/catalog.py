@@ -8,12 +8,9 @@ from pathlib import Path
 from tqa_lib.datasets.benchmarks import BENCHMARKS, RACE, TQA, Benchmark
 from tqa_lib.datasets.corpus import Corpus, read_corpus
 from tqa_lib.datasets.download import download
-from tqa_lib.datasets.tasks import load_lessons, load_task
 from tqa_lib.errors import unknown
 from tqa_lib.progress import console
 from tqa_lib.spec.data import HELD_OUT, Data
-
-__all__ = ["load_lessons", "load_task", "locate", "open_race", "open_tqa"]
 
 
 def open_tqa(path: str | None = None, split: str | None = None) -> Data:

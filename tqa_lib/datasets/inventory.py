@@ -3,15 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tqa_lib.datasets.catalog import locate, open_tqa
 from tqa_lib.datasets.corpus import read_corpus
+from tqa_lib.datasets.lessons import Lesson
 from tqa_lib.datasets.listing import read_file
 from tqa_lib.datasets.records import parse_json
 from tqa_lib.datasets.splits import Skipped, Split
 from tqa_lib.datasets.squad import read_squad
+from tqa_lib.datasets.tasks import load_lessons
+from tqa_lib.errors import InputError
+from tqa_lib.spec.data import Data
 
 _SQUAD_FILE = re.compile(r"(train|dev)(-v[\d.]+)?\.json", re.IGNORECASE)
 
@@ -54,6 +58,29 @@ def take_inventory(name: str | None) -> Inventory:
     corpus = read_corpus(data.path, data.family)
     splits = {split: _count(corpus.split(split)) for split in corpus.sizes}
     return Inventory(data.name, data.family, str(data.path), splits, data.fingerprint, data.note)
+
+
+def find_question(data: Data, name: str, any_split: bool) -> Lesson:
+    """The lesson of the question with this id, without its other questions."""
+    assert data.path is not None
+    corpus = read_corpus(data.path, data.family)
+    name, ids = name.strip(), []
+    for split in dict.fromkeys([data.split, *(corpus.sizes if any_split else ())]):
+        pairs = [
+            (lesson, q)
+            for lesson in load_lessons(replace(data, split=split))
+            for q in lesson.questions
+        ]
+        matches = [(lesson, q) for lesson, q in pairs if q.id.lower() == name.lower()]
+        if matches:
+            lesson, question = min(matches, key=lambda pair: pair[1].id != name)
+            return replace(lesson, questions=(question,))
+        for skip in corpus.split(split).skipped if split in corpus.sizes else ():
+            if skip.question.lower() == name.lower():
+                raise InputError(f"{skip.question} cannot be used: {skip.reason}")
+        ids += [question.id for _, question in pairs[:3]]
+    place = data.name if any_split else f"the {data.split} split of {data.name}"
+    raise InputError(f"{place} has no question {name!r}. Its ids look like {', '.join(ids[:3])}")
 
 
 def _count(split: Split) -> SplitInventory:

@@ -17,7 +17,7 @@ _TRUE_FALSE = ("true", "false")
 def read_lesson(
     path: Path, question: str, choices: Sequence[str], image: Path | None = None
 ) -> Lesson:
-    """Blank lines separate the file's paragraphs. With no choices, the question is true or false."""
+    """Blank lines separate the paragraphs. With no choices, the question is true or false."""
     asked = text(question, "the question")
     if not asked:
         raise InputError("the question is empty")
