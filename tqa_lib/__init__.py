@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from tqa_lib.datasets.tasks import load_task
     from tqa_lib.diagrams.graph import DiagramConfig
     from tqa_lib.diagrams.sources import diagram_graphs
+    from tqa_lib.loading import load_results, load_search
+    from tqa_lib.report.curves import learning_curves
+    from tqa_lib.report.forest import forest_plot
+    from tqa_lib.report.searches import search_plot
     from tqa_lib.spec.prediction import Prediction, TextEvidence, Trained
     from tqa_lib.text.retrieval import tfidf_scores
     from tqa_lib.training.config import TrainConfig
@@ -33,6 +37,11 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that a model still loads where there is only torch, PyG and NumPy.
 _LAZY = {
+    "load_results": "tqa_lib.loading",
+    "load_search": "tqa_lib.loading",
+    "forest_plot": "tqa_lib.report.forest",
+    "learning_curves": "tqa_lib.report.curves",
+    "search_plot": "tqa_lib.report.searches",
     "CHANCE": "tqa_lib.datasets.baselines",
     "TFIDF": "tqa_lib.datasets.baselines",
     "open_tqa": "tqa_lib.datasets.catalog",
@@ -81,12 +90,17 @@ __all__ = [
     "cached",
     "diagram_graphs",
     "fit",
+    "forest_plot",
     "grid",
+    "learning_curves",
     "leave_one_out",
+    "load_results",
+    "load_search",
     "load_task",
     "main",
     "open_tqa",
     "score",
+    "search_plot",
     "setting",
     "tfidf_scores",
 ]

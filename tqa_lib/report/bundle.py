@@ -4,13 +4,11 @@ from pathlib import Path
 
 from tqa_lib import files
 from tqa_lib.report.curves import has_curves, learning_curves
-from tqa_lib.report.export import SUFFIX, write_export
+from tqa_lib.report.export import BUNDLED, write_export
 from tqa_lib.report.forest import forest_plot
 from tqa_lib.report.render import SUFFIXES, render_summary
 from tqa_lib.report.results import Results
 from tqa_lib.report.summary import summarise
-
-EXPORT = f"results{SUFFIX}"
 
 
 def write_bundle(results: Results, folder: Path) -> None:
@@ -18,7 +16,7 @@ def write_bundle(results: Results, folder: Path) -> None:
     summary = summarise(results)
     for format, suffix in SUFFIXES.items():
         files.write_text(folder / f"table{suffix}", render_summary(summary, format) + "\n")
-    write_export(results, folder / EXPORT)
+    write_export(results, folder / BUNDLED)
     if any(comparison.column == summary.headline.key for comparison in summary.comparisons):
         forest_plot(results).savefig(folder / "forest.png")
     if has_curves(results):

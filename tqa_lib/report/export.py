@@ -17,6 +17,8 @@ from tqa_lib.report.results import Results, Run
 from tqa_lib.spec.outcomes import Outcomes
 
 SUFFIX = ".json.gz"
+BUNDLED = f"results{SUFFIX}"
+"""Its name among a sweep's MLflow artifacts."""
 FORMAT = 1
 MAX_BYTES = 512 << 20
 """Unpacked. It holds 2,000 runs of 100,000 right-or-wrong answers."""

@@ -129,18 +129,18 @@ def _write(axes: Axes, x: float, y: float, text: str, rise: float, **style: Any)
 
 def _legend(figure: Figure, summary: Summary, judged: bool, one_seed: bool) -> None:
     results = summary.results
-    keys = {f"measured on {results.data.name}": Line2D([], [], color=BLUE, marker="o", lw=2.2)}
+    keys = {f"measured on {results.data.name[:30]}": Line2D([], [], color=BLUE, marker="o", lw=2.2)}
     if one_seed:
         keys["one seed: example noise only"] = Line2D([], [], color=BLUE, ls=":", lw=2.2)
     if judged:
-        source = "published" + (f" by {results.paper.citation}" if results.paper else "")
+        source = "published" + (f": {results.paper.citation}" if results.paper else "")
         keys[source] = Line2D([], [], color=ORANGE, marker="D", ms=6, ls="")
     figure.legend(
         list(keys.values()),
-        [literal(text, 140 // len(keys)) for text in keys],
+        [literal(text, 85) for text in keys],
         loc="lower left",
         bbox_to_anchor=(0.01, 0),
-        ncols=len(keys),
+        ncols=2,
         frameon=False,
         fontsize=8.5,
         labelcolor=MUTED,

@@ -84,4 +84,6 @@ def _table(grid: Grid) -> str:
 
 
 def _cell(text: str) -> str:
-    return re.sub(r"(?<![\w-])-(?=\d)", "$-$", escape(text))
+    """With true minus signs, and the deviation in small type so that five columns fit a page."""
+    text = re.sub(r"(?<![\w-])-(?=\d)", "$-$", escape(text))
+    return re.sub(r"(?<=\d) (\$\\pm\$\S+)$", r"\\,{\\tiny\1}", text)

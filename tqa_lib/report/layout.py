@@ -1,6 +1,7 @@
 """What a table says to a reader, as plain text in grids. Parentheses mean "published"."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -110,7 +111,9 @@ def difference_grid(
         lines.append(Line(cells[:width], aside[:width] if any(aside) else ()))
     header = Line(
         ("", "Difference", "95% interval", p_label, "Verdict")[:width],
-        ("", "(published)", "", "", f"on {summary.scope}") if judged else (),
+        ("", "(published)", "", "", textwrap.shorten(f"on {summary.scope}", 22, placeholder="…"))
+        if judged
+        else (),
     )
     return Grid(title, header, [lines], notes=list(_difference_notes(summary, comparisons)))
 
@@ -156,11 +159,11 @@ def _score_legend(summary: Summary, seeds: Mapping[str, int]) -> str:
     if any(cell.paper is not None for entry in summary.entries for cell in entry.cells.values()):
         legend += " Figures in parentheses are published"
         if paper:
-            legend += f" by {paper.citation}"
             if paper.family and summary.results.data.extent != "official":
-                legend += f", on the official {paper.family} {paper.split}".rstrip() + " set"
+                legend += f", for the official {paper.family} {paper.split}".rstrip() + " set"
             elif paper.split not in ("", summary.results.data.split):
-                legend += f", on the {paper.split} split"
+                legend += f", for the {paper.split} split"
+            legend += f": {paper.citation}"
         legend = legend.rstrip(".") + "."
     return legend
 
@@ -179,7 +182,7 @@ def _difference_notes(summary: Summary, comparisons: Sequence[Comparison]) -> It
         yield (
             "Supported: the interval excludes zero on the published side. Contradicted: it does"
             " not, and rules out an effect as large as the published one. Could detect: the"
-            " smallest true difference that this experiment would find four times in five."
+            " smallest true difference that this experiment would find about four times in five."
         )
         if not summary.speaks_of_paper:
             yield f"These verdicts speak of {summary.scope}, not of the paper's own experiment."

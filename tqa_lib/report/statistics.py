@@ -24,7 +24,7 @@ class Interval:
     standard_error: float
     degrees_of_freedom: float
     detectable: float
-    """The smallest true difference that this experiment would find four times in five."""
+    """The smallest true difference that this experiment would find about four times in five."""
 
 
 def paired_interval(a: NDArray, b: NDArray, clusters: NDArray) -> Interval | None:

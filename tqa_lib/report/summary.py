@@ -150,7 +150,7 @@ def _columns_by_group(results: Results) -> tuple[Column, ...]:
 
 def _cell(outcomes: Sequence[Outcomes], column: Column, scale: float, paper: float | None) -> Cell:
     chosen = [each.scores[each.within(column.groups)] for each in outcomes]
-    means = [scale * float(scores.mean()) for scores in chosen if len(scores)]
+    means = [float((scale * scores).mean()) for scores in chosen if len(scores)]
     if not means:
         return Cell(paper=paper)
     spread = stdev(means) if len(means) > 1 else None

@@ -1,0 +1,43 @@
+"""`tqa export`: stored results as small files to commit."""
+
+import argparse
+from pathlib import Path
+
+from tqa_lib.cli.flags import Commands, add_workspace
+from tqa_lib.errors import InputError
+
+
+def add_commands(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "export",
+        help="write results as small files to commit",
+        description="Write each study's ids, per-example scores, configs, curves, times and commit"
+        " to DIR/NAME.json.gz, with no text from the data and no local paths.",
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="(default: every study)")
+    parser.add_argument(
+        "--out",
+        type=lambda text: Path(text).expanduser(),
+        default="results",
+        metavar="DIR",
+        help="(default: results)",
+    )
+    parser.add_argument("--data", help="which data's results, where a study has several")
+    parser.add_argument("--split", help="which split's results, where a study has several")
+    add_workspace(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from tqa_lib.engine.stored import find_results, study_names
+    from tqa_lib.report.export import SUFFIX, write_export
+
+    names = args.names or study_names(args.workspace)
+    if not names:
+        raise InputError(f"no study has run in {args.workspace}; --workspace names another folder")
+    # Everything is found first, so that a mistyped name leaves the folder as it was.
+    found = [find_results(n, args.workspace, data=args.data, split=args.split) for n in names]
+    for results in found:
+        path = args.out / f"{results.name}{SUFFIX}"
+        write_export(results, path)
+        print(path)
