@@ -1,0 +1,107 @@
+"""Finding and loading Hugging Face models. `python -m tqa_lib.reader.pretrained NAME` fetches one.
+
+Weights are read from safetensors files only, and a model's own code is never run.
+"""
+
+import importlib.util
+import sys
+from pathlib import Path
+from typing import Any
+
+from tqa_lib import InputError
+from tqa_lib.reader.config import Source
+
+_FILES = ["*.json", "*.model", "*.safetensors", "*.txt"]
+
+
+def require_transformers() -> None:
+    """Name the extra if it is missing."""
+    if importlib.util.find_spec("transformers") is None:
+        raise InputError("the pretrained reader needs: pip install 'tqa-lib[transformers]'")
+
+
+def fetch(source: Source) -> Path:
+    """The model's folder. The hub is asked only for what this machine does not have yet."""
+    require_transformers()
+    if isinstance(source, Path):
+        return source
+    from huggingface_hub import snapshot_download
+
+    name, _, revision = source.partition("@")
+    request: dict[str, Any] = {"revision": revision or None, "allow_patterns": _FILES}
+    try:
+        try:
+            return Path(snapshot_download(name, local_files_only=True, **request))
+        except FileNotFoundError:
+            return Path(snapshot_download(name, **request))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{source} is not a folder, and could not be fetched from the Hugging Face hub: "
+            f"{_summary(error)}"
+        ) from error
+
+
+def pinned(source: Source) -> Source:
+    """A hub name with the commit that it stands for on this machine; a folder as it is."""
+    if isinstance(source, Path):
+        return source
+    return f"{source.partition('@')[0]}@{fetch(source).name}"
+
+
+def load_tokenizer(source: Source) -> Any:
+    """The model's tokenizer."""
+    tokenizer = _load("AutoTokenizer", source)
+    # Without its files, transformers makes up a tokenizer that knows only the special tokens.
+    if not any((fetch(source) / name).is_file() for name in tokenizer.vocab_files_names.values()):
+        raise InputError(f"{source} has no tokenizer; save it beside the weights")
+    return tokenizer
+
+
+def load_encoder(source: Source, precision: str) -> Any:
+    """A sentence encoder, without a head."""
+    return _load("AutoModel", source, dtype=_dtype(precision), use_safetensors=True)
+
+
+def load_reader(source: Source, precision: str) -> Any:
+    """An encoder-decoder with its language model head."""
+    check_reader(source)
+    return _load("AutoModelForSeq2SeqLM", source, dtype=_dtype(precision), use_safetensors=True)
+
+
+def check_reader(source: Source) -> None:
+    """Refuse a model that cannot be the reader, without the cost of loading its weights."""
+    config = _load("AutoConfig", source)
+    if not config.is_encoder_decoder:
+        raise InputError(
+            f"{source} is a {config.model_type} model, and the reader needs an encoder-decoder "
+            "such as google/flan-t5-base"
+        )
+    if not any(fetch(source).glob("*.safetensors")):
+        raise InputError(f"{source} has no weights in the safetensors format")
+
+
+def _load(loader: str, source: Source, **options: Any) -> Any:
+    folder = fetch(source)
+    import transformers
+    from safetensors import SafetensorError
+
+    transformers.logging.disable_progress_bar()
+    try:
+        return getattr(transformers, loader).from_pretrained(
+            folder, trust_remote_code=False, **options
+        )
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"cannot load the model {source}: {_summary(error)}") from error
+
+
+def _dtype(precision: str) -> str:
+    return "bfloat16" if precision == "bfloat16" else "float32"
+
+
+def _summary(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+if __name__ == "__main__":
+    for argument in sys.argv[1:]:
+        print(fetch(argument))

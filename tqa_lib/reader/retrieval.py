@@ -1,0 +1,64 @@
+"""The passages of a lesson that a question is about, by TF-IDF, a sentence encoder or both."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from tqa_lib import Question, tfidf_scores
+from tqa_lib.reader import prompts
+from tqa_lib.reader.config import RetrievalConfig
+from tqa_lib.reader.model import by_length
+from tqa_lib.reader.pretrained import load_encoder, load_tokenizer
+
+_SENTENCE_BREAK = re.compile(r"(?<=[.?!])\s+(?=[A-Z\"(0-9])")
+_ENCODER_TOKENS = 256
+"""What sentence encoders are trained on. The rest of a longer passage is not embedded."""
+
+
+class Retriever:
+    """Ranks one lesson at a time, so that a question's passages depend on no other lesson."""
+
+    def __init__(self, config: RetrievalConfig, precision: str) -> None:
+        self.config = config
+        if config.uses_encoder:
+            self.tokenizer = load_tokenizer(config.encoder)
+            self.encoder = load_encoder(config.encoder, precision)
+
+    def __call__(self, paragraphs: Sequence[str], questions: Sequence[Question]) -> list[list[str]]:
+        """Each question's passages: paragraphs best first, or sentences in the lesson's order.
+
+        Paragraphs can overflow the prompt, and then the worst should be the one that is cut.
+        Sentences lean on those before them.
+        """
+        config = self.config
+        passages = list(paragraphs)
+        if config.unit == "sentence":
+            passages = [part for text in paragraphs for part in _SENTENCE_BREAK.split(text)]
+        passages = list(dict.fromkeys(filter(None, passages)))
+        if not (config.passages and passages and questions):
+            return [[] for _ in questions]
+        asked = [prompts.queries(question) for question in questions]
+        queries = [query for each in asked for query in each]
+        scores = (1 - config.dense) * tfidf_scores(passages, queries)
+        if config.dense:
+            scores += config.dense * self._embed(queries) @ self._embed(passages).T
+        scores = np.add.reduceat(scores, np.cumsum([0, *map(len, asked[:-1])]))  # by question
+        best = np.argsort(-scores, axis=1, kind="stable")[:, : config.passages]
+        if config.unit == "sentence":
+            best.sort(axis=1)
+        return [[passages[index] for index in row] for row in best]
+
+    @torch.no_grad()
+    def _embed(self, texts: Sequence[str]) -> np.ndarray:
+        """The mean of each text's token states, at unit length."""
+        tokens = self.tokenizer(list(texts), truncation=True, max_length=_ENCODER_TOKENS).input_ids
+        vectors = torch.empty(len(texts), self.encoder.config.hidden_size)
+        for rows in by_length(tokens, budget=512):
+            batch = self.tokenizer.pad(
+                {"input_ids": [tokens[i] for i in rows]}, return_tensors="pt"
+            )
+            states = self.encoder(**batch).last_hidden_state.float()
+            vectors[rows] = (states * batch.attention_mask[..., None]).sum(dim=1)
+        return torch.nn.functional.normalize(vectors).numpy()
