@@ -17,9 +17,10 @@ def add_workspace(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workspace",
         type=lambda text: Path(text).expanduser().absolute(),
-        default=".",
+        default=os.environ.get("TQA_WORKSPACE") or ".",
         metavar="DIR",
-        help="holds mlflow.db, results and checkpoints (default: the current folder)",
+        help="holds mlflow.db, results and checkpoints "
+        " (default: $TQA_WORKSPACE, else the current folder)",
     )
 
 
