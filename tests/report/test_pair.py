@@ -24,7 +24,7 @@ def test_a_pair_has_the_interval_and_verdict_that_its_table_has():
 
 def test_rows_are_compared_on_their_common_examples_and_costed_on_their_own():
     spent = {"seconds": 90, "stage_seconds": {"x": 3600, "y": 1800}, "hardware": "a CPU"}
-    whole = row("gcn", [1, 0, 1, 1], ids=list("wxyz"), run=spent, model="gcn")
+    whole = row("gcn", [1, 0, 1, 1], ids=list("wxyz"), run=spent, model="gcn", published={"all": 9})
     timed = Outcomes([1, 0, 1, 1], ids=list("wxyz"), metrics={"answer_seconds": 2})
     whole = replace(whole, runs=(replace(whole.runs[0], outcomes=timed),))
     part = side(row("reader", [1, 1], ids=list("xw"), model="reader"), name="other")
@@ -33,6 +33,7 @@ def test_rows_are_compared_on_their_common_examples_and_costed_on_their_own():
     assert "on the 2 examples that both rows have; demo:gcn was scored on 4" in text
     assert re.search(r"demo:gcn +1.5 min +1.5 h +500 ms\n", text)
     assert "demo:gcn ran on a CPU" in text
+    assert "published" not in text
 
 
 @pytest.mark.parametrize("format", SUFFIXES)

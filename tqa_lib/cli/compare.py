@@ -23,8 +23,8 @@ def add_commands(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tqa_lib.loading import Library
     from tqa_lib.cli.references import find_pair
+    from tqa_lib.loading import Library
     from tqa_lib.report.pair import render_pair
 
     a, b = find_pair(args.a, args.b, Library(args.workspace, args.data, args.split))

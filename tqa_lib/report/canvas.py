@@ -1,6 +1,7 @@
 """The look that all figures share. No pyplot, so no window, backend or global state."""
 
 import io
+from typing import Literal
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -22,7 +23,9 @@ class Canvas(Figure):
         return image.getvalue(), {"width": round(self.get_figwidth() * 88)}
 
 
-def canvas(width: float, height: float, layout: str | None = "constrained") -> Canvas:
+def canvas(
+    width: float, height: float, layout: Literal["constrained"] | None = "constrained"
+) -> Canvas:
     """A white figure, sized in inches."""
     return Canvas(figsize=(width, height), dpi=150, facecolor="white", layout=layout)
 

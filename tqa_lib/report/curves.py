@@ -10,7 +10,6 @@ from matplotlib.lines import Line2D
 
 from tqa_lib.errors import InputError
 from tqa_lib.report.canvas import INK, MUTED, PALETTE, canvas, literal, tidy
-from tqa_lib.report.layout import data_name
 from tqa_lib.report.results import Results, RowResults
 from tqa_lib.report.summary import summarise
 
@@ -45,7 +44,8 @@ def learning_curves(results: Results) -> Figure:
         axes.set_xlabel("epoch", color=MUTED)
         name = f"{metric.name}{' (%)' * metric.percent}" if measure == "score" else measure
         axes.set_ylabel(literal(name), color=MUTED)
-    facts = " · ".join([data_name(summary), "mean and range over seeds", *summary.warnings])
+    # No split is named: a model that stops early reports its score on dev, not the table's split.
+    facts = " · ".join([results.data.name, "mean and range over seeds", *summary.warnings])
     if len(rows) < len(every):
         facts += f" · the first {len(rows)} of {len(every)} rows"
     figure.suptitle(literal(results.title, 85), x=0.01, ha="left", weight="bold", color=INK)

@@ -123,7 +123,7 @@ def _describe(axes: Axes, y: int, comparison: Comparison, summary: Summary, x: f
 def _write(axes: Axes, x: float, y: float, text: str, rise: float, **style: Any) -> None:
     """Text at a share `x` of the figure's width, `rise` points above row `y`."""
     where = ("figure fraction", "data")
-    style = {"color": INK, "va": "center", "annotation_clip": False} | style
+    style = {"color": INK, "va": "center", "annotation_clip": False, **style}
     axes.annotate(text, (x, y), (0, rise), xycoords=where, textcoords="offset points", **style)
 
 
@@ -137,7 +137,7 @@ def _legend(figure: Figure, summary: Summary, judged: bool, one_seed: bool) -> N
         keys[source] = Line2D([], [], color=ORANGE, marker="D", ms=6, ls="")
     figure.legend(
         list(keys.values()),
-        [literal(text, 85) for text in keys],
+        [literal(text, 100) for text in keys],
         loc="lower left",
         bbox_to_anchor=(0.01, 0),
         ncols=2,

@@ -49,9 +49,10 @@ def _character(char: str) -> str:
         return _ESCAPES[char]
     if char.isascii():
         return char
-    base, *accents = unicodedata.normalize("NFD", char)
-    if base.isascii() and base.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
-        return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
+    parts = unicodedata.normalize("NFD", char)
+    letter, accent = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and accent in _ACCENTS:
+        return f"\\{_ACCENTS[accent]}{{{letter}}}"
     return f"U+{ord(char):04X}"
 
 

@@ -49,6 +49,9 @@ def _pair(a: Side, b: Side) -> Results:
     papers = {side.results.paper and side.results.paper.citation for side in (a, b)}
     paper = a.results.paper if len(papers) == 1 else None
     same_overrides = a.results.overrides == b.results.overrides
+    whole = all(len(run.outcomes) == len(ids) for run in a.row.runs + b.row.runs)
+    # Published figures describe a pair only if one source ran both rows alike, on every example.
+    as_published = len(papers) == 1 and same_overrides and whole
     notes: list[str] = []
     rows = []
     for side, key, parent in zip((a, b), keys, (keys[1], None), strict=True):
@@ -63,8 +66,7 @@ def _pair(a: Side, b: Side) -> Results:
             notes.append(f"Overrides in {key}: {changes}")
         notes += side.results.notes
         runs = tuple(replace(run, outcomes=restrict(run.outcomes, ids)) for run in side.row.runs)
-        # Published figures describe a pair only if one paper ran both rows the same way.
-        published = side.row.published if len(papers) == 1 and same_overrides else {}
+        published = side.row.published if as_published else {}
         label = key if side.row.label == side.row.key else f"{side.row.label} ({key})"
         rows.append(
             replace(side.row, key=key, label=label, runs=runs, parent=parent, published=published)

@@ -13,7 +13,7 @@ MAX_PARAMETERS = 12
 
 
 def search_plot(search: Mapping[str, Any]) -> Figure:
-    """Each trial's held-out score in order, beside each parameter's share of the variation.
+    """Each trial's held-out score in order, beside each parameter's importance.
 
     `search` is what `load_search` returns. A pruned trial is drawn hollow, at the score it had
     when it was stopped, and never counts as the best so far.

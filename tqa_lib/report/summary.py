@@ -140,7 +140,7 @@ def _runs(results: Results) -> list[Run]:
 
 
 def _columns_by_group(results: Results) -> tuple[Column, ...]:
-    scored = [each.outcomes for each in (*_runs(results), *results.baselines)]
+    scored = [run.outcomes for run in _runs(results)] + [row.outcomes for row in results.baselines]
     groups = sorted(set().union(*(outcomes.groups.tolist() for outcomes in scored)))
     if len(groups) == 1:
         groups = []
