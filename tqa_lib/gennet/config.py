@@ -16,6 +16,7 @@ class PartConfig:
 
     epochs: int | None = setting(None, ge=1)
     lr: float | None = setting(None, gt=0)
+    batch_size: int | None = setting(None, ge=1)
     hidden: int | None = setting(None, ge=1)
     dropout: float | None = setting(None, ge=0, lt=1)
 
@@ -152,7 +153,12 @@ def network_of(config: GenNetConfig, part: PartConfig) -> Network:
         config.character_hidden,
         config.dropout if part.dropout is None else part.dropout,
         config.tune_vectors,
-        replace(train, epochs=part.epochs or train.epochs, lr=part.lr or train.lr),
+        replace(
+            train,
+            epochs=part.epochs or train.epochs,
+            lr=part.lr or train.lr,
+            batch_size=part.batch_size or train.batch_size,
+        ),
     )
 
 

@@ -14,8 +14,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-_tanh_backward = torch.ops.aten.tanh_backward.grad_input
-_sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
+_tanh_backward = torch.ops.aten.tanh_backward.default
+_sigmoid_backward = torch.ops.aten.sigmoid_backward.default
 
 
 class BiGRU(nn.Module):
@@ -43,7 +43,7 @@ class BiGRU(nn.Module):
         gates = torch.baddbmm(
             self._both("bias_ih")[:, None], inputs_2ND, self._both("weight_ih").mT
         )
-        weight, bias = (self._both(name).to(gates.dtype) for name in ("weight_hh", "bias_hh"))
+        weight, bias = self._both("weight_hh"), self._both("bias_hh")
         states_2NH = _Recurrence.apply(gates, weight, bias, running.sum(1).tolist())
 
         slots = (2 * read_2N + torch.arange(2)[:, None]).flatten()
@@ -67,23 +67,26 @@ class BiGRU(nn.Module):
 class _Recurrence(torch.autograd.Function):
     """From the inputs' share of the gates (2, N, 3H), ordered by step, to the states (2, N, H).
 
-    `sizes` is the number of sequences still running at each step.
+    `sizes` is the number of sequences still running at each step. The steps are computed in the
+    weights' own precision: their products are too small to gain from bfloat16.
     """
 
     @staticmethod
+    @torch.autocast("cpu", enabled=False)
     def forward(ctx: Any, gates: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
         width = weight.shape[2]
         parts = [2 * width, width]
         states = gates.new_empty(2, sum(sizes), width)
-        state = gates.new_zeros(2, sizes[0], width)
-        transposed, bias = weight.mT.contiguous(), bias[:, None]
+        state = weight.new_zeros(2, sizes[0], width)
+        transposed, bias, minus_one = weight.mT.contiguous(), bias[:, None], weight.new_tensor(-1)
         steps = []
         for given, output in zip(gates.split(sizes, 1), states.split(sizes, 1), strict=True):
             before = state[:, : given.shape[1]]
-            given_gates, given_new = given.split_with_sizes(parts, 2)
+            given_gates, given_new = given.to(weight.dtype).split_with_sizes(parts, 2)
             own_gates, own_new = torch.baddbmm(bias, before, transposed).split_with_sizes(parts, 2)
             reset, update = torch.add(given_gates, own_gates).sigmoid_().chunk(2, dim=2)
-            new = torch.addcmul(given_new, reset, own_new).tanh_()
+            new = torch.addcmul(given_new, reset, own_new)
+            new = torch.add(minus_one, new.add_(new).sigmoid_(), alpha=2)  # A faster tanh.
             state = torch.lerp(new, before, update)
             output.copy_(state)
             if any(ctx.needs_input_grad):
@@ -96,24 +99,22 @@ class _Recurrence(torch.autograd.Function):
     def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         weight, *steps = ctx.saved_tensors
         width = weight.shape[2]
-        # The two shares of the gates have the same gradient but for the candidate's: so, side by
-        # side, those of the own candidate, reset, update and the given candidate.
-        d_gates = d_states.new_empty(2, sum(ctx.sizes), 4, width)
-        rolled = weight.roll(width, dims=1)
+        d_gates = d_states.new_empty(2, sum(ctx.sizes), 3 * width)
+        d_weight, d_bias = torch.zeros_like(weight), weight.new_zeros(2, ctx.sizes[0], 3 * width)
         carried = weight.new_zeros(2, 0, width)
-        d_outputs, d_steps = d_states.split(ctx.sizes, 1), d_gates.split(ctx.sizes, 1)
+        d_outputs, d_givens = d_states.split(ctx.sizes, 1), d_gates.split(ctx.sizes, 1)
         for step in reversed(range(len(ctx.sizes))):
             before, reset, update, new, own_new = steps[5 * step : 5 * step + 5]
-            d_own_new, d_reset, d_update, d_new = d_steps[step].unbind(2)
-            d_state = d_outputs[step].clone()
+            d_state = d_outputs[step].to(weight.dtype, copy=True)
             d_state[:, : carried.shape[1]].add_(carried)
             kept = d_state * update
-            _tanh_backward(d_state - kept, new, grad_input=d_new)
-            _sigmoid_backward(d_state * (before - new), update, grad_input=d_update)
-            _sigmoid_backward(d_new * own_new, reset, grad_input=d_reset)
-            torch.mul(d_new, reset, out=d_own_new)
-            carried = kept.baddbmm_(d_steps[step][:, :, :3].flatten(2), rolled)
-        d_own = d_gates[:, :, :3].flatten(2)
-        d_weight = d_own.mT @ torch.cat(steps[::5], dim=1)
-        d_given = d_gates[:, :, 1:].flatten(2)
-        return d_given, d_weight.roll(-width, 1), d_own.sum(1).roll(-width, 1), None
+            d_new = _tanh_backward(d_state - kept, new)
+            d_update = _sigmoid_backward(d_state * (before - new), update)
+            d_reset = _sigmoid_backward(d_new * own_new, reset)
+            d_own = torch.cat([d_reset, d_update, d_new], dim=2)
+            d_givens[step].copy_(d_own)
+            d_own[:, :, 2 * width :].mul_(reset)  # The one gate in which the two shares differ.
+            d_weight.baddbmm_(d_own.mT, before)
+            d_bias[:, : d_own.shape[1]].add_(d_own)
+            carried = kept.baddbmm_(d_own, weight)
+        return d_gates, d_weight, d_bias.sum(dim=1), None
