@@ -81,7 +81,7 @@ def read_parse(path: Path, *, lettered: bool = False) -> DiagramGraph:
         raise InputError(f"{path} is not an AI2D parse graph: {place}{first['msg']}") from error
     labels = {
         key: TextBox(words, _box(text))
-        for key, text in parse.text.items()
+        for key, text in sorted(parse.text.items(), key=lambda item: (len(item[0]), item[0]))
         if (words := " ".join(((text.letter if lettered else text.value) or "").split()))
     }
     index = {key: position for position, key in enumerate(labels)}
@@ -91,7 +91,9 @@ def read_parse(path: Path, *, lettered: bool = False) -> DiagramGraph:
 
 def _edges(relations: Iterable[_Relation], index: dict[str, int]) -> Iterator[Edge]:
     names = defaultdict(set, {key: {position} for key, position in index.items()})
-    targets, arrow_ends, descriptors = defaultdict(set), defaultdict(set), []
+    targets: dict[str, set[str]] = defaultdict(set)
+    arrow_ends: dict[str | None, set[str]] = defaultdict(set)
+    descriptors = []
     for relation in relations:
         text, other = relation.origin, relation.destination
         if text not in index:

@@ -19,6 +19,8 @@ _CONTRAST = 14  # the smallest step in a colour channel that is an outline, not 
 _THICK = 17  # what is narrower than this is a line
 _SMALLEST_PICTURE = 900  # in area; arrowheads are smaller
 
+Window = tuple[slice, slice]
+
 
 @dataclass(frozen=True)
 class Drawing:
@@ -42,23 +44,7 @@ def read_drawing(pixels: NDArray[np.uint8], boxes: Sequence[Box]) -> Drawing:
     things = np.full(ink.shape, -1, np.int32)
     for label, window in enumerate(windows):
         things[window] = label
-    ink &= things < 0
-
-    strokes = []
-    for corner, window, shape in _pieces(ink):
-        if arrow := block_arrow(shape, corner):
-            strokes.append(arrow)
-            ink[window] &= ~shape
-    pictures = np.zeros_like(ink)
-    for _, window, shape in _pieces(_morph(ink, cv2.MORPH_OPEN, _THICK)):
-        if shape.sum() >= _SMALLEST_PICTURE:
-            pictures[window] |= shape
-    pictures = _morph(pictures, cv2.MORPH_DILATE, 5) & ink
-    for corner, window, shape in _pieces(ink & ~pictures):
-        found = line_strokes(shape, corner)
-        strokes += found
-        if not found:
-            pictures[window] |= shape
+    pictures, strokes = _pictures_and_strokes(ink & (things < 0))
 
     # Pieces that nearly touch, such as a clutch of eggs, are one picture.
     number = len(boxes)
@@ -67,9 +53,6 @@ def read_drawing(pixels: NDArray[np.uint8], boxes: Sequence[Box]) -> Drawing:
             things[window][shape] = number
             number += 1
     return Drawing(things, strokes, _ridges(pixels))
-
-
-Window = tuple[slice, slice]
 
 
 def _lettering(outlines: Mask, windows: Sequence[Window]) -> Mask:
@@ -94,7 +77,8 @@ def _ink(
     beneath = [np.bincount(regions[w].ravel(), minlength=count + 2)[1:].argmax() for w in windows]
     paper, grown = np.zeros(count + 1, bool), list(windows)
     for label, region in enumerate(beneath if count else ()):
-        if beneath.count(region) == 1 and areas[region + 1] < 8 * regions[windows[label]].size:
+        largest_frame = max(8 * regions[windows[label]].size, 0.05 * regions.size)
+        if beneath.count(region) == 1 and areas[region + 1] < largest_frame:
             rows, columns = (
                 slice(max(min(own.start, frame.start) - 7, 0), max(own.stop, frame.stop) + 7)
                 for own, frame in zip(windows[label], extents[region], strict=True)
@@ -103,16 +87,52 @@ def _ink(
         else:
             paper[region + 1] = True
 
-    # Lines can cut off pieces of the paper. They have its colour, and are large or at the border.
+    # Lines cut off pieces of the paper. Unlike the inside of an outline drawing, these are large,
+    # at the border, or the triangle between three lines that cross.
     sums = [np.bincount(regions.ravel(), pixels[..., channel].ravel()) for channel in range(3)]
     colours = np.stack(sums, axis=1) / np.maximum(areas, 1)[:, None]
     open_ = areas > 0.12 * regions.size
     open_[np.r_[regions[0], regions[-1], regions[:, 0], regions[:, -1]]] = True
+    for region in np.flatnonzero(areas[1:] > _SMALLEST_PICTURE / 10) + 1:
+        open_[region] |= _is_triangle(regions[extents[region - 1]] == region)
     open_[0] = False
     paper[np.argmax(areas * open_)] |= not paper.any()
     for colour in colours[paper]:
         paper |= open_ & (np.abs(colours - colour).max(axis=1) < _CONTRAST)
-    return ~paper[regions] & (outlines | (regions > 0)), grown
+    return ~paper[regions], grown
+
+
+def _pictures_and_strokes(ink: Mask) -> tuple[Mask, list[Stroke]]:
+    """Thick ink is a picture unless it is shaped like an arrow. So is a tangle of thin ink."""
+    strokes = []
+    for corner, window, shape in _pieces(ink):
+        if _is_page_border(shape, ink):
+            ink[window] &= ~shape
+        elif arrow := block_arrow(shape, corner):
+            strokes.append(arrow)
+            ink[window] &= ~shape
+
+    pictures = np.zeros_like(ink)
+    for _, window, shape in _pieces(_morph(ink, cv2.MORPH_OPEN, _THICK)):
+        if shape.sum() >= _SMALLEST_PICTURE:
+            pictures[window] |= shape
+    pictures = _morph(pictures, cv2.MORPH_DILATE, 5) & ink
+    for corner, window, shape in _pieces(ink & ~pictures):
+        found = line_strokes(shape, corner)
+        strokes += found
+        if not found:
+            pictures[window] |= shape
+    return pictures, strokes
+
+
+def _is_page_border(shape: Mask, page: Mask) -> bool:
+    inner = shape[_THICK:-_THICK, _THICK:-_THICK]
+    return bool(shape.size > 0.8 * page.size and inner.sum() < 0.2 * shape.sum())
+
+
+def _is_triangle(shape: Mask) -> bool:
+    area, _ = cv2.minEnclosingTriangle(cv2.convexHull(cv2.findNonZero(shape.astype(np.uint8))))
+    return bool(shape.sum() > 0.85 * area)
 
 
 def _ridges(pixels: NDArray[np.uint8]) -> Mask:

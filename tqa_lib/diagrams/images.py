@@ -67,6 +67,12 @@ def image_graphs(images: Mapping[str, ImageFile]) -> dict[str, DiagramGraph]:
     return graphs
 
 
+def image_bytes(image: ImageFile) -> bytes:
+    """The content of an image file, on disk or in an archive."""
+    with ExitStack() as stack:
+        return dict(_readers({"": image}, stack))[""]()
+
+
 def _readers(
     images: Mapping[str, ImageFile], stack: ExitStack
 ) -> Iterator[tuple[str, Callable[[], bytes]]]:

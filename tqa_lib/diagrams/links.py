@@ -21,6 +21,9 @@ _TOUCHING = 5
 _CAPTION_GAP = 60
 _SHORTEST_RUN = 25
 
+Link = tuple[tuple[int, End], tuple[int, End]]
+"""The two ends of a stroke, each with the label or picture that it reaches."""
+
 
 def linked_graph(image: Image.Image, labels: Sequence[TextBox]) -> DiagramGraph:
     """Join the labels at the two ends of a stroke, and neighbouring labels of one picture.
@@ -33,29 +36,7 @@ def linked_graph(image: Image.Image, labels: Sequence[TextBox]) -> DiagramGraph:
     if len(boxes) < 2:
         return DiagramGraph(tuple(labels), (), len(labels))
     drawing = read_drawing(np.asarray(resized(image, SIDE)), boxes)
-    everything = _Nearest(drawing.things, drawing.things >= 0)
-
-    spots: dict[int, dict[int, Point]] = defaultdict(dict)  # by picture, where each label points
-    links = []
-    for stroke in drawing.strokes:
-        (a, _, start), (b, gap, end) = sorted(
-            ((*everything.ahead(end), end) for end in stroke), key=lambda found: found[:2]
-        )
-        if a < 0 or a == b:
-            continue
-        if a < len(boxes) <= b and gap <= _TOUCHING:
-            spots[b].setdefault(a, _tip(drawing, end, spread=15) or tuple(end.point))
-        else:
-            links.append(((a, start), (b, end)))
-
-    pictures = _Nearest(drawing.things, drawing.things >= len(boxes))
-    placed = titles(labels).union(*spots.values())
-    for label, box in enumerate(boxes):
-        picture, gap, entry = pictures.beside(box)
-        if label not in placed and gap <= _CAPTION_GAP:
-            # A leader line too short to be seen apart from its picture brings that up close.
-            tip = _tip(drawing, entry, spread=50) if gap <= 3 * _TOUCHING else None
-            spots[picture][label] = tip or centre(box)
+    spots, links = _attach(drawing, boxes, titles(labels))
 
     def name(thing: int, end: End) -> int:
         own = spots.get(thing, {})
@@ -68,6 +49,37 @@ def linked_graph(image: Image.Image, labels: Sequence[TextBox]) -> DiagramGraph:
     return DiagramGraph(
         tuple(labels), undirected(edges), len(labels) - len(titles(labels) - joined)
     )
+
+
+def _attach(
+    drawing: Drawing, boxes: Sequence[Box], titled: set[int]
+) -> tuple[dict[int, dict[int, Point]], list[Link]]:
+    """For each picture, the spot that each of its labels means; and the strokes left to link."""
+    everything = _Nearest(drawing.things, drawing.things >= 0)
+    pictures = _Nearest(drawing.things, drawing.things >= len(boxes))
+    beside = [pictures.beside(box) for box in boxes]
+    spots: dict[int, dict[int, Point]] = defaultdict(dict)
+    links = []
+    for stroke in drawing.strokes:
+        (a, _, start), (b, gap, end) = sorted(
+            ((*everything.ahead(end), end) for end in stroke), key=lambda found: found[:2]
+        )
+        if a < 0 or a == b:
+            continue
+        enters = a < len(boxes) <= b and gap <= _TOUCHING
+        # From the caption of one picture into another, it is an arrow and no leader line.
+        if enters and (beside[a][0] == b or beside[a][1] > _CAPTION_GAP / 2):
+            spots[b].setdefault(a, _tip(drawing, end, spread=15) or tuple(end.point))
+        else:
+            links.append(((a, start), (b, end)))
+
+    placed = titled.union(*spots.values())
+    for label, (picture, gap, entry) in enumerate(beside):
+        if label not in placed and gap <= _CAPTION_GAP:
+            # A leader line too short to be seen apart from its picture brings that up close.
+            tip = _tip(drawing, entry, spread=50) if gap <= 3 * _TOUCHING else None
+            spots[picture][label] = tip or centre(boxes[label])
+    return spots, links
 
 
 class _Nearest:

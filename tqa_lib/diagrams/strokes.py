@@ -42,9 +42,9 @@ def block_arrow(shape: Mask, corner: NDArray[np.int64]) -> Stroke | None:
     )
     if len(contours) != 1:
         return None
-    outline = cv2.approxPolyDP(contours[0], 2.5, closed=True).reshape(-1, 2).astype(np.float32)
+    outline = cv2.approxPolyDP(contours[0], 3.5, closed=True).reshape(-1, 2).astype(np.float32)
     notches = _notches(outline)
-    if len(notches) > 5:  # a swallow tail or a rough outline adds a few
+    if len(notches) > 3:  # a third may be a swallow tail
         return None
     for first, second in itertools.permutations(notches, 2):
         head, rest = np.split(np.roll(outline, -first, 0), [(second - first) % len(outline) + 1])
@@ -86,9 +86,9 @@ def _notches(outline: NDArray[np.float32]) -> list[int]:
 
 def _arrow(head: NDArray[np.float32], shaft: NDArray[np.float32]) -> Stroke | None:
     """The stroke of two polygons that meet at a neck, if they are a head and a shaft."""
-    if len(head) < 5 or len(shaft) < 3:
+    if len(head) < 4 or len(shaft) < 3:
         return None
-    neck = (head[0] + head[-1]) / 2
+    neck, width = (head[0] + head[-1]) / 2, np.linalg.norm(head[0] - head[-1])
     along = unit((head[0] - head[-1])[::-1] * (1, -1))
     along *= np.sign((head - neck).sum(axis=0) @ along)
     ahead, across = (head - neck) @ along, (head - neck) @ (along[::-1] * (1, -1))
@@ -97,9 +97,9 @@ def _arrow(head: NDArray[np.float32], shaft: NDArray[np.float32]) -> Stroke | No
     if (
         cv2.contourArea(head) > 0.7 * triangle
         and ahead[[across.argmin(), across.argmax()]].mean() < 0.4 * ahead.max()  # unlike a fin
-        and barbs > 1.3 * np.linalg.norm(head[0] - head[-1])
+        and min(across.max(), -across.min()) > max(0.6 * width, 0.35 * barbs)
         and from_neck.max() > 0.4 * barbs
-        and cv2.contourArea(shaft) < 0.8 * barbs * from_neck.max()
+        and cv2.contourArea(shaft) < 1.4 * width * from_neck.max()
     ):
         tail = shaft[from_neck > 0.85 * from_neck.max()].mean(axis=0).astype(float)
         return End(tail, unit(tail - neck)), End(head[ahead.argmax()].astype(float), along)
