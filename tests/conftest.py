@@ -3,11 +3,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.lab import Lab
 from tqa_lib.cache import cache_home
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-for _name in ("TQA_DATA", "RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
+os.environ["RAY_worker_niceness"] = "0"  # or the other test processes starve the workers
+for _name in ("TQA_DATA", "TQA_WORKSPACE", "RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
     os.environ.pop(_name, None)
 
 
@@ -30,3 +32,11 @@ def real_data():
     if not folder:
         pytest.skip("TQA_TEST_DATA is not set")
     return Path(folder).absolute()
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """An empty folder with a toy study in it, to run commands in."""
+    opened = Lab(tmp_path)
+    yield opened
+    opened.close()

@@ -75,7 +75,9 @@ def _sweep(study: Study, args: argparse.Namespace) -> int:
 
 
 def _search(search: Search, args: argparse.Namespace) -> int:
-    raise NotImplementedError
+    from tqa_lib.cli.searching import search_command
+
+    return search_command(search, args, _placement(args)[0])
 
 
 def _placement(args: argparse.Namespace) -> "tuple[Placement, int | None]":

@@ -1,5 +1,6 @@
 """How every command ends."""
 
+import io
 import sys
 from collections.abc import Callable
 
@@ -10,6 +11,8 @@ DONE, TRIALS_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 def exit_status(command: Callable[[], int | None]) -> int:
     """Run a command, turning what the user can mend into one message without a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a table is not lost to a "±"
     try:
         return command() or DONE
     except (InputError, OSError) as error:

@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
@@ -33,7 +33,7 @@ class Display:
             disable=not console.is_terminal,
         )
         self._overall = self._bars.add_task("all jobs", remark="")
-        self._slots = 1
+        self._slots: Callable[[], int] = lambda: 1
         self._done = 0
         self._open: dict[str, Kind] = {}
         self._left: Counter[Kind] = Counter()
@@ -43,10 +43,10 @@ class Display:
         self._last_line = time.monotonic()
 
     @contextmanager
-    def live(self, slots: int) -> Iterator[None]:
+    def live(self, slots: Callable[[], int]) -> Iterator[None]:
         self._slots = slots
         if self._open:
-            self._say(f"Running {len(self._open)} jobs, up to {slots} at a time")
+            self._say(f"Running {len(self._open)} jobs, up to {slots()} at a time")
         if console.is_terminal:
             with self._bars:
                 yield
@@ -125,7 +125,7 @@ class Display:
         cost = {kind: seconds or average for kind, seconds in costs.items()}
         work = self.expected * average + sum(cost[kind] * n for kind, n in self._left.items())
         work -= sum(cost[self._open[job]] * share for job, share in self._share_done.items())
-        return f", about {duration(work / min(self._slots, jobs))} left"
+        return f", about {duration(work / min(self._slots(), jobs))} left"
 
     def _say(self, line: str, style: str | None = None) -> None:
         self._last_line = time.monotonic()

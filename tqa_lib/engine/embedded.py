@@ -8,6 +8,7 @@ processes. Left to themselves, Ray's agents outlive a driver that is killed.
 import os
 import secrets
 import shutil
+import signal
 import site
 import subprocess
 import sys
@@ -15,12 +16,13 @@ import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
 
 import psutil
 
 LOOPBACK = "127.0.0.1"
 REAL_HOME = "TQA_REAL_HOME"
+_ATTEMPTS = 3
+"""On a busy machine, Ray can miss its own deadline for starting."""
 
 
 class EmbeddedRay:
@@ -64,32 +66,40 @@ def _keep(home: Path) -> None:
     threading.Thread(target=_end_with_sweep, args=[home]).start()
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    try:
-        import ray
+    import ray
 
-        context = ray.init(
-            address="local",
-            include_dashboard=False,
-            object_store_memory=200 << 20,  # only small messages go through it
-            log_to_driver=False,
-            _node_ip_address=LOOPBACK,
-            _temp_dir=str(home / "ray"),
-        )
-        print(context.address_info["gcs_address"], file=answer)
-    except Exception as error:
-        print(repr(error), file=sys.stderr, flush=True)
+    for _ in range(_ATTEMPTS):
+        try:
+            context = ray.init(
+                address="local",
+                include_dashboard=False,
+                object_store_memory=200 << 20,  # only small messages go through it
+                log_to_driver=False,
+                _node_ip_address=LOOPBACK,
+                _temp_dir=str(home / "ray"),
+            )
+        except Exception as error:
+            print(error, file=sys.stderr, flush=True)
+            _end_others()
+        else:
+            print(context.address_info["gcs_address"], file=answer)
+            break
     answer.close()
     threading.Event().wait()
 
 
-def _end_with_sweep(home: Path) -> NoReturn:
+def _end_with_sweep(home: Path) -> None:
     sys.stdin.read()
+    _end_others()
+    shutil.rmtree(home, ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)  # the keeper, and whatever a Ray still starting has just begun
+
+
+def _end_others() -> None:
     while others := _others():
         for process in others:
             with suppress(psutil.Error):
                 process.kill()
-    shutil.rmtree(home, ignore_errors=True)
-    os._exit(0)
 
 
 def _others() -> set[psutil.Process]:

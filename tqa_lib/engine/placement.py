@@ -21,11 +21,19 @@ class Machine:
 
 @dataclass(frozen=True)
 class Share:
-    """What each trial reserves, and how many can run at once."""
+    """What each trial reserves, of which machines."""
 
     cpus: float
     gpus: float
-    slots: int
+    machines: Sequence[Machine]
+
+    @property
+    def slots(self) -> int:
+        """How many trials can run at once."""
+        return sum(
+            int(min(_fits(machine.cpus, self.cpus), _fits(machine.gpus, self.gpus)))
+            for machine in self.machines
+        )
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,11 @@ class Placement:
     cpus: float = 1
     gpus: float | None = None
     """None takes one GPU if there are any."""
+
+    def __post_init__(self) -> None:
+        for flag, amount in (("--cpus-per-trial", self.cpus), ("--gpus-per-trial", self.gpus)):
+            if amount and amount > 1 and amount % 1:
+                raise InputError(f"{flag} is whole above 1. Try {math.floor(amount)}")
 
     def precision(self) -> str:
         """What "auto" stands for: bfloat16 on a CPU that has it natively, else float32.
@@ -50,7 +63,7 @@ class Placement:
         return "bfloat16" if native else "float32"
 
     def share(self, machines: Sequence[Machine]) -> Share:
-        """How trials fit on these machines. Ray would wait for ever on a request that cannot."""
+        """A trial's share, which must fit one of these machines, or Ray would wait for ever."""
         most_gpus = max(machine.gpus for machine in machines)
         gpus = min(1, most_gpus) if self.gpus is None else self.gpus
         if gpus > most_gpus:
@@ -58,8 +71,6 @@ class Placement:
                 f"--gpus-per-trial {gpus:g} cannot be met: no machine has more than"
                 f" {most_gpus:g} GPUs. Try --gpus-per-trial {most_gpus:g}"
             )
-        if gpus > 1 and gpus % 1:
-            raise InputError(f"--gpus-per-trial is whole above 1. Try {math.floor(gpus)}")
         fitting = [machine for machine in machines if machine.gpus >= gpus]
         most_cpus = max(machine.cpus for machine in fitting)
         if self.cpus > most_cpus:
@@ -67,12 +78,7 @@ class Placement:
                 f"--cpus-per-trial {self.cpus:g} cannot be met: no machine that could run a trial"
                 f" has more than {most_cpus:g} CPUs. Try --cpus-per-trial {most_cpus:g}"
             )
-        if self.cpus > 1 and self.cpus % 1:
-            raise InputError(f"--cpus-per-trial is whole above 1. Try {math.floor(self.cpus)}")
-        slots = sum(
-            min(_fits(machine.cpus, self.cpus), _fits(machine.gpus, gpus)) for machine in fitting
-        )
-        return Share(self.cpus, gpus, int(slots))
+        return Share(self.cpus, gpus, machines)
 
 
 def this_machine() -> Machine:

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from tqa_lib import files
+from tqa_lib.engine.capacity import Capacity
 from tqa_lib.engine.display import Display
 from tqa_lib.engine.embedded import EmbeddedRay
 from tqa_lib.engine.estimates import Estimates
 from tqa_lib.engine.jobs import Job
 from tqa_lib.engine.mirror import Mirror
-from tqa_lib.engine.placement import Placement, Share
+from tqa_lib.engine.placement import Placement
 from tqa_lib.engine.records import Status
 from tqa_lib.engine.schedule import Schedule
 from tqa_lib.engine.workspace import Workspace
@@ -80,12 +81,18 @@ class Runner:
         def is_done() -> bool:
             return not self.schedule.open and not has_more()
 
-        feed = tuning.Feed(self.schedule, issue, is_done, self._end, self._stop_if_interrupted)
+        feed = tuning.Feed(
+            self.schedule, issue, is_done, self._end, self._stop_if_interrupted, self.slots
+        )
         self.mirror.start()
-        route, share = self._cluster
-        with self.display.live(share.slots):
+        route, capacity = self._cluster
+        with self.display.live(self.slots):
             while not is_done():
-                tuning.run_wave(feed, route, share, self._scratch, pruner)
+                tuning.run_wave(feed, route, capacity.share, self._scratch, pruner)
+
+    def slots(self) -> int:
+        """How many jobs can run at once."""
+        return self._cluster[1].slots()
 
     def _prepare(self, job: Job) -> bool:
         """Prepare a job's data. A fault in the model's own code fails only the jobs it affects."""
@@ -114,25 +121,23 @@ class Runner:
         return embedded
 
     @cached_property
-    def _cluster(self) -> "tuple[Route, Share]":
+    def _cluster(self) -> "tuple[Route, Capacity]":
         import ray
 
         from tqa_lib.engine import cluster
         from tqa_lib.engine.remotes import DriverDisk, Storage
         from tqa_lib.engine.shelves import Route
 
-        storage = Storage(self.placement.storage) if self.placement.storage else None
-        if storage:
-            storage.check()
+        storage = Storage.create(self.placement.storage) if self.placement.storage else None
         embedded = self._ray is not None
         address = self._ray.address() if self._ray else str(self.placement.address)
         cluster.connect(address, embedded=embedded)
         self._cleanup.callback(ray.shutdown)
         self._catch_signals()  # joining a cluster installs Ray's own handler
-        share = self.placement.share(cluster.machines(embedded=embedded))
         node = ray.get_runtime_context().get_node_id()
         disk = None if embedded else DriverDisk()
-        return Route(node, self.workspace.store / "jobs", disk, storage), share
+        capacity = Capacity(self.placement, cluster.surveyor())
+        return Route(node, self.workspace.store / "jobs", disk, storage), capacity
 
     @cached_property
     def _tickets(self) -> "Tickets":

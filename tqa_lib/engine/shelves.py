@@ -8,7 +8,8 @@ from filelock import FileLock
 
 from tqa_lib import files
 from tqa_lib.cache import cache_home
-from tqa_lib.engine.remotes import DriverDisk, Remote, Storage, download_tree, upload_tree
+from tqa_lib.engine.remotes import DriverDisk, Remote, Storage, download_tree
+from tqa_lib.hashing import digest
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class RemoteShelf:
 
     def put(self, folder: Path, name: str) -> None:
         self.drop(name)
-        upload_tree(self._remote, folder, f"{self._folder}/{name}")
+        self._remote.upload(folder, f"{self._folder}/{name}")
         files.remove(folder)
 
     def get(self, name: str) -> Path:
@@ -57,7 +58,8 @@ class RemoteShelf:
         return self.scratch / "got" / name
 
     def names(self) -> set[str]:
-        paths = map(Path, self._remote.listing(self._folder))
+        listing = self._remote.listing(self._folder)
+        paths = (Path(path) for path, is_file in listing.items() if is_file)
         return {path.relative_to(self._folder).parts[0] for path in paths}
 
     def drop(self, name: str) -> None:
@@ -79,7 +81,9 @@ class Route:
 
     def shelf(self, identity: str) -> Shelf:
         disk = self._disk_if_remote()
-        scratch = cache_home() / "scratch" / identity if disk else self.jobs / identity / "scratch"
+        scratch = self.jobs / identity / "scratch"
+        if disk:  # named for the workspace too, since another's sweep may be running the same job
+            scratch = cache_home() / "scratch" / digest(str(scratch))
         if self.storage:
             return RemoteShelf(self.storage, f"{self.storage.root}/jobs/{identity}", scratch)
         if disk:
@@ -103,7 +107,9 @@ class Route:
         """On the driver: bring a job's result home from storage, and drop its checkpoints."""
         shelf = self.shelf(identity)
         if result:
-            LocalShelf(self.jobs / identity).put(shelf.get("result"), "result")
+            if not files.is_whole(copy := shelf.get("result")):
+                raise OSError(f"the result of job {identity} in --storage is missing or damaged")
+            LocalShelf(self.jobs / identity).put(copy, "result")
             files.remove(shelf.scratch)
         for name in shelf.names() - {"result"}:
             shelf.drop(name)

@@ -96,7 +96,7 @@ def find_run(reference: str, workspace: Path, models: Mapping[str, Model]) -> St
     if not record or record.stage or not folder.result():
         raise InputError(f"{reference} is not a finished trial")
     if record.model not in models:
-        raise InputError(f"{reference} is a run of {record.model}, not of {', '.join(models)}")
+        raise InputError(f"{reference} is a run of {record.model}: name its script with --script")
     stages = {name: opened.folder(identity) for name, identity in record.upstream.items()}
     for part in (folder, *stages.values()):
         if not part.is_whole():

@@ -42,6 +42,7 @@ class Feed:
     is_done: Callable[[], bool]
     end: Callable[[Job, Status, str, str], None]
     on_step: Callable[[], None]
+    slots: Callable[[], int]
 
 
 def run_wave(
@@ -59,7 +60,7 @@ def run_wave(
             search_alg=relay.searcher,
             scheduler=pruner,
             num_samples=-1,
-            max_concurrent_trials=share.slots,
+            max_concurrent_trials=WAVE,  # the searcher keeps to the slots, which can change
             reuse_actors=True,
             trial_dirname_creator=lambda trial: str(trial.trial_id),
         ),
@@ -86,7 +87,7 @@ class _JobSearcher(Searcher):
         self._feed.on_step()
         if self._issued >= WAVE or self._feed.is_done():
             return Searcher.FINISHED
-        if not (issued := self._feed.next()):
+        if len(self.jobs) >= self._feed.slots() or not (issued := self._feed.next()):
             return None
         self._issued += 1
         self.jobs[trial_id], ticket = issued

@@ -1,0 +1,152 @@
+"""Faults, on real processes."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from tests.engine.test_sweep import luck
+from tests.lab import all_gone, means, wait_until
+
+
+def stop_while_holding(lab, number, *flags, **env):
+    """Signal a sweep, as a terminal would, once a trial has two epochs behind it."""
+    (lab.folder / "hold").touch()
+    before = len(lab.trace("holding"))
+    driver = lab.start(*flags, **env)
+    wait_until(lambda: len(lab.trace("holding")) > before + 10 or driver.poll() is not None)
+    processes = driver.children(recursive=True)
+    os.killpg(driver.pid, number)
+    lab.finish(driver, 130 if number == signal.SIGINT else -number)
+    wait_until(lambda: all_gone(processes))
+    (lab.folder / "hold").unlink()
+
+
+def test_ctrl_c_and_sigkill_cost_no_finished_epoch(lab):
+    stop_while_holding(lab, signal.SIGINT, "--seeds", "1")
+    assert {run.info.status for run in lab.runs("trial").values()} == {"KILLED"}
+    stop_while_holding(lab, signal.SIGKILL, "--seeds", "1")
+
+    table = lab.json("--seeds", "1")
+    assert means(table) == {"base": 62.5 + luck(0) / 2, "weak": 37.5 + luck(0) / 2}
+    assert set(Counter(lab.trace("epoch") + lab.trace("warmup")).values()) == {1}
+    assert {run.info.status for run in lab.runs().values()} == {"FINISHED"}
+    for run in lab.runs("trial").values():
+        history = lab.mlflow().get_metric_history(run.info.run_id, "loss")
+        assert sorted(metric.step for metric in history) == [1, 2, 3, 4]
+
+
+def test_failures_leave_holes_that_the_next_run_fills(lab):
+    flags = "--seeds", "1", "--rows", "base,bad_stage,raise,nan,memory,always_killed,killed_once"
+    table = lab.json(*flags, status=1)
+    assert table["trials"] == {"run": 2, "reused": 0, "failed": 5}
+    assert {key for key, mean in means(table).items() if mean} == {"base", "killed_once"}
+    assert means(table)["killed_once"] == means(table)["base"]
+    assert len(lab.trace("epoch 0.5 killed_once")) == 4
+    causes = {
+        "bad_stage": "its stage warmup failed: ValueError: a negative boost",
+        "raise": "RuntimeError: the model broke",
+        "nan": "loss is NaN in epoch 3",
+        "memory": "MemoryError",
+        "always_killed": "its worker died 3 times",
+    }
+    runs = lab.runs("trial")
+    for key, cause in causes.items():
+        assert runs[f"{key} seed 0"].info.status == "FAILED"
+        assert cause in runs[f"{key} seed 0"].data.tags["tqa.error"]
+        assert cause in json.dumps(table)
+
+    (lab.folder / "mended").touch()
+    for record in lab.folder.glob("tqa-store/jobs/*/record.json"):
+        if json.loads(record.read_text())["name"] == "nan seed 0":
+            next(record.parent.glob("checkpoint-*/state/*")).write_text("2")
+    table = lab.json(*flags)
+    assert table["trials"] == {"run": 5, "reused": 2, "failed": 0}
+    assert means(table)["nan"] == means(table)["raise"] == means(table)["base"]
+    assert len(lab.trace("epoch 0.5 raise 0 1")) == 1, "it went on from its checkpoint"
+    assert len(lab.trace("epoch 0.5 nan 0 1")) == 2, "its checkpoint was cut short"
+    assert {run.info.status for run in lab.runs().values()} == {"FINISHED"}
+
+
+def test_two_sweeps_in_one_workspace_train_nothing_twice(lab):
+    (lab.folder / "hold").touch()
+    sweeps = [
+        lab.start("--seeds", "3", "--format", "json", "--cpus-per-trial", os.cpu_count() // 2)
+        for _ in range(2)
+    ]
+    wait_until(lambda: len(lab.trace("epoch")) >= 6 or any(s.poll() is not None for s in sweeps))
+    (lab.folder / "hold").unlink()
+    first, second = (json.loads(lab.finish(sweep)[0]) for sweep in sweeps)
+    assert first["rows"] == second["rows"]
+    assert first["trials"]["run"] + second["trials"]["run"] == 6
+    assert first["trials"]["run"] and second["trials"]["run"]
+    assert set(Counter(lab.trace("epoch") + lab.trace("warmup")).values()) == {1}
+    assert len(lab.runs()) == 6 + 3 + 1
+
+
+def test_results_outlast_an_mlflow_outage(lab):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    uri = lab.env["MLFLOW_TRACKING_URI"] = f"http://127.0.0.1:{port}"
+
+    def is_up():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    def serve():
+        command = f"-m mlflow server --port {port} --workers 1 --backend-store-uri sqlite:///far.db"
+        server = lab.start(sys.executable, *command.split(), MLFLOW_SERVER_ENABLE_JOB_EXECUTION="0")
+        wait_until(is_up)
+        return server
+
+    def stop(server):
+        os.killpg(server.pid, signal.SIGKILL)
+        wait_until(lambda: not is_up())
+
+    server = serve()
+    try:
+        (lab.folder / "hold").touch()
+        sweep = lab.start("--seeds", "1", "--format", "json")
+        wait_until(lambda: lab.trace("holding") and lab.runs("trial", uri))
+        stop(server)
+        (lab.folder / "hold").unlink()
+        out, err = lab.finish(sweep)
+        assert "MLflow cannot be written to" in err
+        assert json.loads(out)["trials"]["run"] == 2
+
+        server = serve()
+        assert lab.json("--seeds", "1")["trials"] == {"run": 0, "reused": 2, "failed": 0}
+        runs = lab.runs(uri=uri)
+        assert [run.info.status for run in runs.values()] == ["FINISHED"] * 4
+        history = lab.mlflow(uri).get_metric_history(runs["base seed 0"].info.run_id, "loss")
+        assert sorted(metric.step for metric in history) == [1, 2, 3, 4]
+    finally:
+        stop(server)
+
+
+def test_a_full_disk_is_named_and_loses_nothing_finished(lab):
+    private = ["unshare", "--map-root-user", "--mount"]
+    if sys.platform != "linux" or subprocess.run([*private, "true"]).returncode:
+        pytest.skip("needs a mount namespace, to make a small disk")
+    sweep = f'"{sys.executable}" toy.py --workspace disk --seeds 1'
+    steps = f"""
+        mkdir disk && mount -t tmpfs -o size=32m tmpfs disk
+        {sweep} --rows base,fill_disk --cpus-per-trial $(nproc) 2> 1.txt; echo $? >> 1.txt
+        cat /dev/zero > disk/ballast
+        {sweep} --rows base,weak 2> 2.txt; echo $? >> 2.txt
+        rm disk/ballast
+        {sweep} --rows base --format json > 3.json
+    """
+    lab.run(*private, "sh", "-c", steps)
+    for name, status in (("1.txt", "1"), ("2.txt", "2")):
+        said = (lab.folder / name).read_text()
+        assert "No space left on device" in said
+        assert "Traceback" not in said
+        assert said.split()[-1] == status
+    assert json.loads((lab.folder / "3.json").read_text())["trials"]["reused"] == 1

@@ -1,0 +1,75 @@
+"""What a search script does with its flags, and what it prints."""
+
+import argparse
+import dataclasses
+import json
+import shlex
+from collections import Counter
+
+from tqa_lib.cli.status import DONE, TRIALS_FAILED
+from tqa_lib.engine.jobs import open_data
+from tqa_lib.engine.journal import Journal, Setting, counted
+from tqa_lib.engine.overrides import Overrides
+from tqa_lib.engine.placement import Placement
+from tqa_lib.engine.runner import Runner
+from tqa_lib.engine.search import Found, run_search
+from tqa_lib.engine.spaces import fitting_spaces, named_spaces
+from tqa_lib.engine.workspace import Workspace
+from tqa_lib.errors import InputError
+from tqa_lib.progress import console
+from tqa_lib.report.render import render
+from tqa_lib.spec.data import HELD_OUT
+from tqa_lib.spec.search import Search
+
+
+def search_command(search: Search, args: argparse.Namespace, placement: Placement) -> int:
+    if args.rows:
+        raise InputError("a search has no rows. --models narrows it, and --set fixes a setting.")
+    workspace, overrides = Workspace(args.workspace), Overrides.parse(args.config, args.set)
+    spaces = named_spaces(search, args.models)
+    overrides.check([space.model for space in spaces])
+    reported = open_data(search.data, args.data, args.split)
+    held_out = open_data(search.data, args.data, HELD_OUT)
+    spaces = fitting_spaces(spaces, held_out)
+    setting = Setting(search, spaces, held_out, overrides, placement.precision())
+    total, seeds = args.trials or search.trials, args.seeds or search.seeds
+    if args.dry_run:
+        print(_dry_run(Journal(workspace, setting), total, seeds, args.format))
+        return DONE
+    with Runner(workspace, placement, search.name) as runner:
+        found = run_search(setting, reported, total, seeds, runner)
+    _print(found, args.format)
+    failed = not found.confirmation or found.counts.failed or found.confirmation.trials.failed
+    return TRIALS_FAILED if failed else DONE
+
+
+def _dry_run(journal: Journal, total: int, seeds: int, form: str) -> str:
+    done = counted(journal.open()) if journal.file.exists() else 0
+    due = max(total - done, 0)
+    if form == "json":
+        return json.dumps({"trials": {"run": due, "reused": done, "failed": 0}, "rows": []})
+    return (
+        f"{due} trials would run; the study already has {done}."
+        f" Confirming the best takes up to {2 * seeds} more."
+    )
+
+
+def _print(found: Found, form: str) -> None:
+    states = Counter(trial["state"] for trial in found.summary["trials"])
+    console.print(f"The study has {', '.join(f'{n} {s}' for s, n in states.items())} trials.")
+    console.print(f"To browse it: optuna-dashboard {shlex.quote(str(found.journal))}")
+    if found.confirmation:
+        console.print(f"To use the best config: --config {shlex.quote(str(found.config_file))}")
+    else:
+        console.print("No trial ran to its end, so there is no best config.")
+    if form == "json":
+        table = json.loads(render(found.confirmation, form)) if found.confirmation else {"rows": []}
+        search = {
+            **found.summary,
+            "journal": str(found.journal),
+            "config_file": str(found.config_file) if found.confirmation else None,
+        }
+        counts = {"trials": dataclasses.asdict(found.counts), "confirmation": table.get("trials")}
+        print(json.dumps({**table, **counts, "search": search}, indent=2))
+    elif found.confirmation:
+        print(render(found.confirmation, form))
