@@ -155,19 +155,16 @@ class PlainNetwork(nn.Module):
 
 def as_plain(tuned: Mapping[str, Tensor], kernel: int) -> dict[str, Tensor]:
     """The tuned network's weights, or their gradients, under the plain network's names."""
-    plain = {}
+    plain: dict[str, Tensor] = {}
+    lstm_names = {"project": "weight_ih", "bias": "bias_ih", "recurrent": "weight_hh"}
     for name, value in tuned.items():
         name = name.replace(".lstm.", ".").replace(".linear.", ".")
-        layer, _, part = name.partition(".")
-        lstm_part = {
-            "project.weight": "weight_ih",
-            "project.bias": "bias_ih",
-            "recurrent": "weight_hh",
-        }
-        if part in lstm_part:
+        layer, part, *_ = name.split(".")
+        if part in lstm_names:
             halves = value.unbind() if part == "recurrent" else value.chunk(2)
             for suffix, half in zip(("l0", "l0_reverse"), halves, strict=True):
-                plain[f"{layer}.{lstm_part[part]}_{suffix}"] = half
+                key = f"{layer}.{lstm_names[part]}_{suffix}"
+                plain[key] = torch.cat([plain[key], half], dim=1) if key in plain else half
         elif name == "char_cnn.table":
             plain["characters.weight"] = nn.functional.pad(value, (0, 0, 1, 0))
         elif name == "char_cnn.filters.weight":

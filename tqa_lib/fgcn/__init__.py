@@ -59,7 +59,7 @@ def _stages(config: FGCNConfig) -> list[Stage]:
 
 def _caveat(config: FGCNConfig) -> str:
     if config.ssoc.splits == "train+val" and not config.ssoc.control:
-        return "transductive: SSOC read the scored lessons and questions, though not their answers"
+        return "Transductive: SSOC read the scored lessons and questions, though not their answers."
     return ""
 
 

@@ -13,7 +13,7 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from tqa_lib.fgcn.config import NetworkConfig
 from tqa_lib.fgcn.examples import EMPTY, IN_PARAGRAPH, IN_TEACHING, Examples
 from tqa_lib.fgcn.lstm import Packing, pack
-from tqa_lib.training.arrays import Ragged, offsets_of, positions
+from tqa_lib.training.arrays import Ragged, offsets_of, positions, roomy
 
 T = TypeVar("T")
 NO_CHARACTER = 256
@@ -89,23 +89,23 @@ class Batch(NamedTuple):
 def collate(examples: Examples, problems: Ragged, config: NetworkConfig, device: str) -> Batch:
     """A batch of problems, each a row of `READING`s."""
     count = len(problems.values)
-    readings = _filled(problems.values)
+    readings = _filled(problems.values, 8)
     teaching = readings["teaching"].astype(np.int64) * config.visual
     # Negated so that contexts with a teaching diagram sort first.
     pairs = np.where(readings["context"] == EMPTY, 0, -(teaching << 32 | readings["context"]))
     pairs, context_readers = _readers(pairs[:count], len(readings))
     teaching, contexts = np.divmod(-pairs, 1 << 32)
-    teaching = teaching[: _roomy(np.count_nonzero(teaching))]
+    teaching = teaching[: roomy(np.count_nonzero(teaching), 4)]
     diagrams, diagram_readers = _readers(problems.values["diagram"], len(readings))
 
     tokens, text_of = _flagged_texts(examples, readings, config)
     used = [examples.nodes.take(np.concatenate([contexts, teaching, diagrams])).values]
     words = np.unique(np.concatenate([*used, tokens.values >> 1]))
     pairs, pair_of = np.unique(tokens.values, return_inverse=True)
-    pairs = _filled(pairs)
+    pairs = _filled(pairs, 16)
 
     batch = Batch(
-        words=_words(examples, _filled(words), config.char_kernel),
+        words=_words(examples, _filled(words, 16), config.char_kernel),
         texts=Texts(
             words=_tensor(words.searchsorted(pairs >> 1)),
             flags=torch.from_numpy((pairs & 1).astype(np.float32)),
@@ -152,7 +152,7 @@ def _words(examples: Examples, ids: np.ndarray, kernel: int) -> Words:
     spellings = examples.spellings.take(ids)
     lengths = spellings.lengths
     windows = np.repeat(offsets_of(lengths + kernel // 2)[:-1], lengths) + positions(lengths)
-    characters = np.full(_roomy(windows[-1] + 1) + kernel - 1, NO_CHARACTER)
+    characters = np.full(roomy(windows[-1] + 1, 1024) + kernel - 1, NO_CHARACTER)
     characters[windows + (kernel - 1) // 2] = spellings.values
     return Words(*map(_tensor, (ids, characters, windows, spellings.offsets[:-1])))
 
@@ -162,7 +162,7 @@ def _readers(keys: np.ndarray, size: int) -> tuple[np.ndarray, Readers]:
     readings = np.flatnonzero(keys)
     readings = readings[np.argsort(keys[readings], kind="stable")]
     distinct, counts = np.unique(keys[readings], return_counts=True)
-    by_graph = np.zeros((_roomy(len(distinct)), _roomy(counts.max(initial=1), 2)), dtype=np.int64)
+    by_graph = np.zeros((roomy(len(distinct), 4), roomy(counts.max(initial=1), 4)), dtype=np.int64)
     places = np.full(size, by_graph.size)
     places[readings] = _slots(counts, by_graph.shape[1])
     by_graph.flat[places[readings]] = readings
@@ -178,7 +178,7 @@ def _graphs(
         return None
     nodes, edges = examples.nodes.take(ids), examples.edges.take(ids)
     lengths = nodes.lengths
-    width = _roomy(lengths.max(), 16)
+    width = roomy(lengths.max(), 16)
     slots = _slots(lengths, width)
     distinct, word_of = np.unique(nodes.values, return_inverse=True)
     pairs = (edges.values.reshape(-1, 2) + np.repeat(nodes.offsets[:-1], edges.lengths)[:, None]).T
@@ -186,7 +186,7 @@ def _graphs(
     looped, weights = gcn_norm(both_ways, num_nodes=len(slots), dtype=torch.float32)
     sources, targets = looped.numpy()
     return Graphs(
-        words=_tensor(words.searchsorted(_filled(distinct))),
+        words=_tensor(words.searchsorted(_filled(distinct, 64))),
         mask=torch.from_numpy(np.arange(width) < lengths[:, None]),
         slots=_tensor(slots),
         edges=_tensor(np.stack([slots[sources], slots[targets]])),
@@ -201,18 +201,9 @@ def _slots(lengths: np.ndarray, width: int) -> np.ndarray:
     return np.repeat(np.arange(len(lengths)) * width, lengths) + positions(lengths)
 
 
-def _roomy(count: int, least_step: int = 1) -> int:
-    """`count` rounded up to one of eight sizes an octave.
-
-    oneDNN compiles a bfloat16 kernel for each new shape, which can take longer than running it.
-    """
-    step = max(least_step, 1 << max(int(count).bit_length() - 4, 0))
-    return -(-int(count) // step) * step
-
-
-def _filled(values: np.ndarray) -> np.ndarray:
+def _filled(values: np.ndarray, step: int) -> np.ndarray:
     """The values, with the last repeated up to a roomy size."""
-    return values[np.arange(_roomy(len(values))).clip(max=len(values) - 1)]
+    return values[np.arange(roomy(len(values), step)).clip(max=len(values) - 1)]
 
 
 def _tensor(indices: np.ndarray) -> Tensor:

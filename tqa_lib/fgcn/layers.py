@@ -5,11 +5,13 @@ Shapes: U distinct words, G graphs, N slots for nodes in each, R readings, D fea
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag, pad
+from torch.nn.functional import pad
 from torch_geometric.nn import SimpleConv
 
 from tqa_lib.fgcn.batches import NO_CHARACTER, Graphs, Readers, Words
 from tqa_lib.fgcn.lstm import BiLSTM
+
+_MAX = 2  # The mode of torch.embedding_bag.
 
 
 class CharCNN(nn.Module):
@@ -26,7 +28,7 @@ class CharCNN(nn.Module):
         stream = pad(self.table, (0, 0, 0, 1)).index_select(0, words.characters)
         count = len(stream) - self.kernel + 1
         windows = torch.cat([stream[k : k + count] for k in range(self.kernel)], dim=1)
-        return embedding_bag(words.windows, self.filters(windows), words.starts, mode="max")
+        return max_pool(self.filters(windows), words.windows, words.starts)
 
 
 class GCN(nn.Module):
@@ -59,11 +61,11 @@ class NodeRNN(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.width = width
-        self.lstm = BiLSTM(inputs, (width + 1) // 2)
+        self.lstm = BiLSTM([inputs], (width + 1) // 2)
 
     def forward(self, words: Tensor, graphs: Graphs) -> Tensor:
         """From the batch's words [U, inputs] to [G, N, width], zero where there is no node."""
-        states = self.lstm(words.index_select(0, graphs.words), graphs.packing)[:, : self.width]
+        states = self.lstm([words.index_select(0, graphs.words)], graphs.packing)[:, : self.width]
         grid = states.new_zeros(graphs.mask.numel(), self.width)
         return grid.index_add_(0, graphs.slots, states).unflatten(0, graphs.mask.shape)
 
@@ -95,9 +97,17 @@ class Attention(nn.Module):
         return by_reading(attended), by_reading(weights.detach()).unflatten(1, (2, -1))
 
 
+def max_pool(x: Tensor, rows: Tensor, starts: Tensor) -> Tensor:
+    """The maximum of each column of `x` over each run of `rows`. No run may be empty."""
+    # A bag of embeddings finds the winners fastest, but its own backward pass is slow.
+    *_, winners = torch.embedding_bag(x.detach(), rows, starts, False, _MAX)
+    return x.gather(0, winners)
+
+
 def attend(queries: Tensor, nodes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     """Dot-product attention of [G, Q, D] over [G, N, D]: the sums, and the weights [G, Q, N]."""
     mask = mask.unsqueeze(1)
-    scores = torch.bmm(queries, nodes.mT).masked_fill(~mask, -1e30)
+    # Transposing the nodes instead would give them a transposed gradient, which is slow to add.
+    scores = torch.bmm(nodes, queries.mT).mT.masked_fill(~mask, -1e30)
     weights = scores.softmax(dim=-1) * mask
     return torch.bmm(weights, nodes), weights

@@ -7,13 +7,14 @@ Shapes: T tokens, U distinct inputs, H units in each direction, and 2 for the di
 """
 
 import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tqa_lib.training.arrays import Ragged, offsets_of, positions
+from tqa_lib.training.arrays import Ragged, offsets_of, positions, roomy
 
 
 class Packing(NamedTuple):
@@ -41,19 +42,28 @@ def pack(sequences: Ragged) -> Packing:
 
 
 class BiLSTM(nn.Module):
-    """A one-layer bidirectional `nn.LSTM`, with its gate order and initial range but one bias."""
+    """A one-layer bidirectional `nn.LSTM`, with its gate order and initial range but one bias.
 
-    def __init__(self, inputs: int, hidden: int) -> None:
+    Its input is given in parts, which stand for their concatenation. A part that is None stands
+    for zeros, and costs nothing.
+    """
+
+    def __init__(self, parts: Sequence[int], hidden: int) -> None:
         super().__init__()
         self.hidden = hidden
-        self.project = nn.Linear(inputs, 2 * 4 * hidden)
+        self.project = nn.ParameterList(torch.empty(2 * 4 * hidden, width) for width in parts)
+        self.bias = nn.Parameter(torch.empty(2 * 4 * hidden))
         self.recurrent = nn.Parameter(torch.empty(2, 4 * hidden, hidden))
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -(hidden**-0.5), hidden**-0.5)
 
-    def forward(self, inputs: Tensor, packing: Packing) -> Tensor:
-        """From [U, inputs] to the states [T, 2H] of the sequences' tokens, end to end."""
-        gates = self.project(inputs).view(-1, 4 * self.hidden).index_select(0, packing.inputs)
+    def forward(self, parts: Sequence[Tensor | None], packing: Packing) -> Tensor:
+        """From parts [U, width] to the states [T, 2H] of the sequences' tokens, end to end."""
+        gates: Tensor = self.bias
+        for part, weight in zip(parts, self.project, strict=True):
+            if part is not None:
+                gates = torch.addmm(gates, part, weight.T)
+        gates = gates.view(-1, 4 * self.hidden).index_select(0, packing.inputs)
         gates = gates.view(-1, 2, 4, self.hidden)
         states = _Recurrence.apply(gates, self.recurrent.to(gates.dtype), packing.sizes)
         return states.view(-1, self.hidden).index_select(0, packing.outputs).view(len(gates), -1)
@@ -121,14 +131,20 @@ class _Recurrence(torch.autograd.Function):
             if t:
                 to_state, to_cell = _each_direction(d_step.flatten(2), weight), d_cell * kept
 
-        later = d_gates[first:].flatten(2)
-        d_weight = torch.stack([later[:, way].T @ earlier_states[:, way] for way in (0, 1)])
-        return d_gates, d_weight, None
+        later = _by_direction(d_gates[first:].flatten(2), 64)
+        return d_gates, torch.bmm(later.mT, _by_direction(earlier_states, 64)), None
 
 
 def _each_direction(x: Tensor, weight: Tensor) -> Tensor:
     """[n, 2, a] times each direction's [a, b]."""
-    return torch.bmm(x.transpose(0, 1), weight).transpose(0, 1)
+    return torch.bmm(_by_direction(x, 4), weight).transpose(0, 1)[: len(x)]
+
+
+def _by_direction(x: Tensor, step: int) -> Tensor:
+    """[n, 2, a] as [2, a roomy n, a]."""
+    rows = x.new_zeros(2, roomy(len(x), step), x.shape[2])
+    rows[:, : len(x)] = x.transpose(0, 1)
+    return rows
 
 
 def _a_step_earlier(packed: Tensor, sizes: list[int]) -> Tensor:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag, pad
+from torch.nn.functional import pad
 
 from tqa_lib.fgcn.batches import Batch, Graphs, Texts
 from tqa_lib.fgcn.config import NetworkConfig
-from tqa_lib.fgcn.layers import GCN, Attention, CharCNN, NodeRNN, attend
+from tqa_lib.fgcn.layers import GCN, Attention, CharCNN, NodeRNN, attend, max_pool
 from tqa_lib.fgcn.lstm import BiLSTM
 from tqa_lib.training.dropout import Dropout
 
@@ -41,12 +41,12 @@ class Network(nn.Module):
         )
         self.char_cnn = CharCNN(config.char_width, config.char_filters, config.char_kernel)
         self.dropout = Dropout(config.dropout)
-        self.rnn_c = BiLSTM(word + 1, config.hidden)
+        self.rnn_c = BiLSTM([word + 1], config.hidden)
         self.text_encoder = encoder(word, graph)
         self.diagram_encoder = encoder(word, graph)
         self.diagram_attention = Attention(state, graph)
         self.context_attention = Attention(state, context)
-        self.rnn_s = BiLSTM(2 * (state + context + graph), config.hidden)
+        self.rnn_s = BiLSTM([state, state, context, context, 2 * graph], config.hidden)
         # No bias: it would raise every option's score alike.
         self.output = nn.Linear(state, 1, bias=False)
         self.teaching_encoder = encoder(word, graph) if config.visual else None
@@ -58,29 +58,24 @@ class Network(nn.Module):
         texts = self.comprehend(words, batch.texts)
         h_q, h_a = texts.index_select(0, batch.questions), texts.index_select(0, batch.answers)
 
-        att_c, alpha_c = h_q.new_zeros(len(h_q), 2 * self.context_attention.width), None
+        att_q = att_a = att_qd = alpha_c = alpha_qd = None
         if graphs := batch.contexts:
-            nodes = self.f_gcn(words, graphs, batch.teaching)
-            att_c, alpha_c = self.context_attention(
-                h_q, h_a, nodes, graphs.mask, batch.context_readers
-            )
-        att_qd, alpha_qd = h_q.new_zeros(len(h_q), 2 * self.diagram_attention.width), None
+            h_c, readers = self.f_gcn(words, graphs, batch.teaching), batch.context_readers
+            att_c, alpha_c = self.context_attention(h_q, h_a, h_c, graphs.mask, readers)  # (6)
+            att_q, att_a = att_c.chunk(2, dim=1)
         if graphs := batch.diagrams:
-            nodes = self.diagram_encoder(words, graphs)
-            att_qd, alpha_qd = self.diagram_attention(
-                h_q, h_a, nodes, graphs.mask, batch.diagram_readers
-            )
+            h_qd, readers = self.diagram_encoder(words, graphs), batch.diagram_readers
+            att_qd, alpha_qd = self.diagram_attention(h_q, h_a, h_qd, graphs.mask, readers)  # (6)
 
-        states = self.rnn_s(torch.cat([h_q, h_a, att_c, att_qd], dim=1), batch.problems)  # (7)
+        states = self.rnn_s([h_q, h_a, att_q, att_a, att_qd], batch.problems)  # (7)
         scores = (states.float() * self.output.weight).sum(dim=1)  # Never in bfloat16, which ties.
         return Output(pad(scores, (0, 1), value=-torch.inf)[batch.options], alpha_c, alpha_qd)
 
     def comprehend(self, words: Tensor, texts: Texts) -> Tensor:
         """RNN_C over each distinct question and choice, max-pooled over its words."""
         inputs = torch.cat([words.index_select(0, texts.words), texts.flags[:, None]], dim=1)  # (5)
-        states = self.rnn_c(inputs, texts.packing)
-        tokens = torch.arange(len(states), device=states.device)
-        return embedding_bag(tokens, states, texts.starts, mode="max")
+        states = self.rnn_c([inputs], texts.packing)
+        return max_pool(states, torch.arange(len(states), device=states.device), texts.starts)
 
     def f_gcn(self, words: Tensor, text: Graphs, teaching: Graphs | None) -> Tensor:
         """The features [G, N, context] of each context's nodes."""

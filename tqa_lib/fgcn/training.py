@@ -19,7 +19,7 @@ from tqa_lib.training.arrays import Ragged
 from tqa_lib.training.loop import fit, inference, shuffled
 
 WEIGHTS = "weights.pt"
-SCORING_BATCH = 128
+SCORING_BATCH = 48
 
 Problems = tuple[Ragged, np.ndarray]
 """Rows of readings to choose among, and the place of the right one in each."""

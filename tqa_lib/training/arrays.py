@@ -66,6 +66,16 @@ def positions(lengths: np.ndarray) -> np.ndarray:
     return np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
 
 
+def roomy(count: int, least_step: int) -> int:
+    """`count` rounded up to one of at most eight sizes an octave.
+
+    oneDNN compiles and keeps a bfloat16 kernel for each new shape of a matrix product, which takes
+    longer than running it.
+    """
+    step = max(least_step, 1 << max(int(count).bit_length() - 4, 0))
+    return -(-int(count) // step) * step
+
+
 def save_arrays(folder: Path, content: Mapping[str, Any]) -> None:
     """Write arrays, `Ragged`s and anything that JSON can hold, by name."""
     folder.mkdir(parents=True, exist_ok=True)
