@@ -1,8 +1,12 @@
+import base64
+import io
+import zipfile
 from html.parser import HTMLParser
 
 import pytest
+from PIL import Image
 
-from tqa_lib.datasets.lessons import Lesson, Question
+from tqa_lib.datasets.lessons import Diagram, ImageFile, Lesson, Question
 from tqa_lib.explain.page import render_page
 from tqa_lib.spec.prediction import GraphEvidence, Node, Prediction, TextEvidence
 
@@ -12,14 +16,14 @@ MARKUP = '"></title></svg><script>alert(1)</script><img src=x> &amp; {{ 7 * 7 }}
 class Page(HTMLParser):
     """Each element as (tag, attributes), and each text with the element that precedes it."""
 
-    def __init__(self, *evidence, text="Ice is", image=b""):
+    def __init__(self, *evidence, text="Ice is", image=None):
         super().__init__()
         self.elements, self.texts = [], []
-        question = Question(text, text, (text, "cold"), 0, "text_mc")
-        lesson = Lesson("L", text, (text,), (question,))
-        self.feed(
-            render_page(lesson, question, Prediction("Q", (0.25, 0.75), evidence), text, image)
+        question = Question(
+            text, text, (text, "cold"), 0, "diagram", Diagram("ice.png", image=image)
         )
+        lesson = Lesson("L", text, (text,), (question,))
+        self.feed(render_page(lesson, question, Prediction("Q", (0.25, 0.75), evidence), text))
 
     def handle_starttag(self, tag, attrs):
         self.elements.append((tag, dict(attrs)))
@@ -44,10 +48,14 @@ def test_markup_stays_text_everywhere():
     assert (None, MARKUP) in page.texts
 
 
-def test_the_page_needs_nothing_outside_it():
-    page = Page(*evidence("ice"), image=b"\x89PNG")
+def test_the_page_needs_nothing_outside_it(tmp_path):
+    with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive, archive.open("a.bmp", "w") as file:
+        Image.new("RGB", (1680, 100), "red").save(file, "BMP")
+    page = Page(*evidence("ice"), image=ImageFile(tmp_path / "set.zip", "a.bmp"))
     links = [a[key] for _, a in page.elements for key in ("src", "href") if key in a]
-    assert links == ["data:,", "data:image/png;base64,iVBORw=="]
+    assert all(link.startswith("data:") for link in links)
+    shown = Image.open(io.BytesIO(base64.b64decode(page.all("img")[0]["src"].partition(",")[2])))
+    assert (shown.size, shown.getpixel((0, 0))) == ((840, 50), (255, 0, 0))
     assert not page.all("script")
     assert not any("url(" in text or "@import" in text for _, text in page.texts)
 

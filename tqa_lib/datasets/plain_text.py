@@ -34,7 +34,7 @@ def read_lesson(
             raise InputError(f"there is no image at {image}")
         diagram, kind = Diagram(image.name, image=ImageFile(image.resolve())), "diagram"
     questions = (Question("question", asked, offered, None, kind, diagram),)
-    return Lesson("lesson", text(path.stem, "the file's name"), _paragraphs(path), questions)
+    return Lesson("lesson", text(path.name, "the file's name"), _paragraphs(path), questions)
 
 
 def _paragraphs(path: Path) -> tuple[str, ...]:

@@ -1,17 +1,21 @@
 """The page: a question, each choice's probability, and what the model read for it."""
 
 import base64
+import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tqa_lib.datasets.lessons import Lesson, Question
+from tqa_lib.datasets.lessons import ImageFile, Lesson, Question
+from tqa_lib.datasets.listing import files_in, read_file
+from tqa_lib.diagrams.pixels import decode
+from tqa_lib.errors import InputError
 from tqa_lib.explain.drawing import Drawing, draw
 from tqa_lib.spec.prediction import GraphEvidence, Prediction, TextEvidence
 
-_IMAGE_TYPES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
+_IMAGE_SIDE = 840
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,7 @@ class Passage:
     pieces: Sequence[tuple[str, str | None]]
 
 
-def render_page(
-    lesson: Lesson, question: Question, prediction: Prediction, source: str, image: bytes = b""
-) -> str:
+def render_page(lesson: Lesson, question: Question, prediction: Prediction, source: str) -> str:
     """HTML with no script and no outside resource. `source` says which model answered."""
     templates = Environment(
         loader=PackageLoader("tqa_lib.explain"),
@@ -41,7 +43,7 @@ def render_page(
         prediction=prediction,
         source=source,
         picked=probabilities.index(max(probabilities)),
-        image=_data_url(image),
+        image=_picture(question.diagram.image if question.diagram else None),
         shared=_evidence(prediction, None),
         by_choice=[_evidence(prediction, choice) for choice in range(len(question.choices))],
         has_anchors=any(node.anchor for node in nodes),
@@ -68,9 +70,19 @@ def _passage(evidence: TextEvidence, anchors: Mapping[str, str]) -> Passage:
     return Passage(evidence.title, pieces)
 
 
-def _data_url(image: bytes) -> str:
-    """Empty for what is not a picture that browsers show."""
-    for start, kind in _IMAGE_TYPES.items():
-        if image.startswith(start):
-            return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
-    return ""
+def _picture(image: ImageFile | None) -> str:
+    """The image as a data URL. Empty if it cannot be read, which the model has reported."""
+    if image is None:
+        return ""
+    try:
+        if image.member:
+            with files_in(image.path) as files:
+                content = next(file for file in files if file.as_image() == image).read()
+        else:
+            content = read_file(image.path)
+        picture = decode(content, image.path.name)
+    except InputError:
+        return ""
+    picture.thumbnail((_IMAGE_SIDE, _IMAGE_SIDE))
+    picture.save(png := io.BytesIO(), "PNG")
+    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"

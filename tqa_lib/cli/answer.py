@@ -1,0 +1,70 @@
+"""`tqa answer` and `tqa explain`: one question, answered in the terminal or on a page."""
+
+import argparse
+import json
+
+from tqa_lib import files
+from tqa_lib.cli.trained import as_record, check_output, describe, open_data, open_run, predict
+from tqa_lib.datasets.inventory import find_question
+from tqa_lib.datasets.lessons import Question
+from tqa_lib.datasets.plain_text import read_lesson
+from tqa_lib.engine.stored import StoredRun
+from tqa_lib.errors import InputError
+from tqa_lib.progress import console
+from tqa_lib.spec.prediction import Prediction
+from tqa_lib.spec.settings import flatten
+
+_BAR = 20
+
+
+def answer(args: argparse.Namespace) -> None:
+    lesson = read_lesson(args.lesson, args.question, args.choices, args.image)
+    run = open_run(args.reference, args.workspace, args.script)
+    _remark_on_image(run, args)
+    (question,), (prediction,) = lesson.questions, predict(run, [lesson])
+    if args.format == "json":
+        asked = {"question": question.text, "choices": question.choices}
+        print(json.dumps(asked | as_record(question, prediction), indent=2))
+    else:
+        print(_text(question, prediction))
+
+
+def explain(args: argparse.Namespace) -> None:
+    from tqa_lib.explain.page import render_page
+
+    own = args.lesson or args.question or args.choices or args.image
+    complete = args.lesson and args.question is not None
+    if (args.id and own) or not (args.id or complete):
+        raise InputError("give either a QUESTION_ID, or both --lesson and --question")
+    if own and (args.data or args.split):
+        raise InputError("--data and --split go with a QUESTION_ID, not with --lesson")
+    check_output(args.output, args.lesson, args.image, args.script)
+    run = open_run(args.reference, args.workspace, args.script)
+    if own:
+        lesson = read_lesson(args.lesson, args.question, args.choices, args.image)
+        _remark_on_image(run, args)
+    else:
+        data = open_data(run, args.data, args.split)
+        check_output(args.output, data.path)
+        lesson = find_question(data, args.id, any_split=not args.split)
+    (question,), (prediction,) = lesson.questions, predict(run, [lesson], explain=True)
+    page = render_page(lesson, question, prediction, describe(run))
+    files.write_text(args.output, page)
+    print(f"{_text(question, prediction)}\n\nWrote {args.output}")
+
+
+def _remark_on_image(run: StoredRun, args: argparse.Namespace) -> None:
+    if args.image and flatten(run.config).get("diagrams.source") == "boxes":
+        console.print(f"{args.image} is not read: this run was trained with diagrams.source=boxes.")
+
+
+def _text(question: Question, prediction: Prediction) -> str:
+    best = as_record(question, prediction)["choice"]
+    shares = zip(question.choices, prediction.probabilities, strict=True)
+    lines = [
+        f"{'>' if i == best else ' '} {share:6.1%}  {'#' * round(_BAR * share):{_BAR}}  {choice}"
+        for i, (choice, share) in enumerate(shares)
+    ]
+    if prediction.no_match:
+        lines.append("The model holds that no choice matches its answer.")
+    return "\n".join([question.text, *lines])
