@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install table2 test lint test-cluster bench ui
+
+# What the default models need. Without it they fetch the same on first use.
+install: .venv/pipeline
+
+table2: install
+	$(BIN)/python sweeps/ablation_table2.py $(ARGS)
+
+ui: .venv/installed
+	$(BIN)/tqa ui $(ARGS)
+
+test: .venv/test-models
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-cluster: .venv/test-models
+	$(BIN)/pytest -m cluster tests/cluster $(ARGS)
+
+# DATA and RACE name real data sets; the bundled samples are too small to time well.
+bench: install
+	$(BIN)/python -m benchmarks.engine
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev,images,transformers]'
+	touch $@
+
+.venv/pipeline: .venv/installed
+	$(BIN)/python -m tqa_lib.text.pipeline en_core_web_lg
+	touch $@
+
+.venv/test-models: .venv/pipeline
+	$(BIN)/python -m tqa_lib.text.pipeline en_core_web_sm
+	$(BIN)/python -m tqa_lib.reader.pretrained google/flan-t5-small sentence-transformers/all-MiniLM-L6-v2
+	touch $@

@@ -1,0 +1,45 @@
+"""The manual's code runs, and its links lead somewhere."""
+
+import re
+
+import pytest
+from sklearn.datasets import load_diabetes
+from sklearn.ensemble import GradientBoostingRegressor
+
+import tqa_lib
+from tests.lab import ROOT, TQA, means
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_own_model_page(lab):
+    page = (ROOT / "docs" / "own-model.md").read_text()
+    (lab.folder / "diabetes.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    table = lab.json("diabetes.py", "--seeds", "2", "--set", "trees=100")
+
+    x, y = load_diabetes(return_X_y=True)
+    errors = [
+        GradientBoostingRegressor(learning_rate=0.05, subsample=0.5, random_state=seed)
+        .fit(x[:300], y[:300])
+        .predict(x[300:])
+        - y[300:]
+        for seed in (0, 1)
+    ]
+    assert means(table)["full"] == pytest.approx(sum(abs(e).mean() for e in errors) / 2, abs=0.01)
+    assert means(table)["no_learning_rate"] > means(table)["full"]
+    assert r"w/o learning\_rate" in lab.run(TQA, "table", "diabetes", "--format", "latex")[0]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_every_public_name_exists():
+    assert all(getattr(tqa_lib, name) is not None for name in tqa_lib.__all__)
+    assert set(tqa_lib._LAZY) <= set(tqa_lib.__all__)
