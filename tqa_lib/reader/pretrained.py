@@ -4,6 +4,7 @@ Weights are read from safetensors files only, and a model's own code is never ru
 """
 
 import importlib.util
+import logging
 import sys
 from pathlib import Path
 from typing import Any
@@ -86,12 +87,18 @@ def _load(loader: str, source: Source, **options: Any) -> Any:
     from safetensors import SafetensorError
 
     transformers.logging.disable_progress_bar()
+    logging.getLogger("transformers.modeling_utils").addFilter(_is_worth_showing)
     try:
         return getattr(transformers, loader).from_pretrained(
             folder, trust_remote_code=False, **options
         )
     except (OSError, ValueError, SafetensorError) as error:
         raise InputError(f"cannot load the model {source}: {_summary(error)}") from error
+
+
+def _is_worth_showing(record: logging.LogRecord) -> bool:
+    """Every load of Flan-T5 draws a warning about its untied head, which is as it should be."""
+    return "so we will NOT tie them" not in record.getMessage()
 
 
 def _dtype(precision: str) -> str:
