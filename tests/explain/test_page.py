@@ -1,11 +1,13 @@
 import base64
 import io
+import re
 import zipfile
 from html.parser import HTMLParser
 
 import pytest
 from PIL import Image
 
+from tests.lab import ROOT
 from tqa_lib.datasets.lessons import Diagram, ImageFile, Lesson, Question
 from tqa_lib.explain.page import render_page
 from tqa_lib.spec.prediction import GraphEvidence, Node, Prediction, TextEvidence
@@ -82,3 +84,13 @@ def test_a_span_and_the_probabilities_are_shown():
     page = Page(TextEvidence("Passage", "Ann has a red hat.", (10, 13)), GraphEvidence("G", (), ()))
     shown = {("span", "red"), ("number", "25.0%"), ("number", "75.0%")}
     assert shown | {("quiet", "This graph is empty.")} <= set(page.texts)
+
+
+def test_the_docs_own_predict_can_be_explained():
+    docs = (ROOT / "docs/using-a-model.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", docs, re.DOTALL)[1], names := {})
+    question = Question("Q", "Ice is", ("hot", "cold"), None, "text_mc")
+    lesson = Lesson("L", "ice", ("Ice is cold.",), (question,))
+    (prediction,) = names["predict"](None, None, [lesson])
+    page = render_page(lesson, question, prediction, "mine")
+    assert "50.0%" in page and "Ice is cold." in page

@@ -6,8 +6,10 @@ import json
 from tqa_lib import files
 from tqa_lib.cli.trained import as_record, check_output, describe, open_data, open_run, predict
 from tqa_lib.datasets.inventory import find_question
-from tqa_lib.datasets.lessons import Question
+from tqa_lib.datasets.lessons import Lesson, Question
+from tqa_lib.datasets.listing import read_file
 from tqa_lib.datasets.plain_text import read_lesson
+from tqa_lib.diagrams.pixels import decode
 from tqa_lib.engine.stored import StoredRun
 from tqa_lib.errors import InputError
 from tqa_lib.progress import console
@@ -18,9 +20,8 @@ _BAR = 20
 
 
 def answer(args: argparse.Namespace) -> None:
-    lesson = read_lesson(args.lesson, args.question, args.choices, args.image)
     run = open_run(args.reference, args.workspace, args.script)
-    _remark_on_image(run, args)
+    lesson = _own_lesson(run, args)
     (question,), (prediction,) = lesson.questions, predict(run, [lesson])
     if args.format == "json":
         asked = {"question": question.text, "choices": question.choices}
@@ -41,8 +42,7 @@ def explain(args: argparse.Namespace) -> None:
     check_output(args.output, args.lesson, args.image, args.script)
     run = open_run(args.reference, args.workspace, args.script)
     if own:
-        lesson = read_lesson(args.lesson, args.question, args.choices, args.image)
-        _remark_on_image(run, args)
+        lesson = _own_lesson(run, args)
     else:
         data = open_data(run, args.data, args.split)
         check_output(args.output, data.path)
@@ -53,9 +53,13 @@ def explain(args: argparse.Namespace) -> None:
     print(f"{_text(question, prediction)}\n\nWrote {args.output}")
 
 
-def _remark_on_image(run: StoredRun, args: argparse.Namespace) -> None:
-    if args.image and flatten(run.config).get("diagrams.source") == "boxes":
-        console.print(f"{args.image} is not read: this run was trained with diagrams.source=boxes.")
+def _own_lesson(run: StoredRun, args: argparse.Namespace) -> Lesson:
+    if args.image:
+        # A model skips a bad image among thousands, but here it would be the only one.
+        decode(read_file(args.image), str(args.image))
+        if flatten(run.config).get("diagrams.source") == "boxes":
+            console.print(f"{args.image} is not read: this run has diagrams.source=boxes.")
+    return read_lesson(args.lesson, args.question, args.choices, args.image)
 
 
 def _text(question: Question, prediction: Prediction) -> str:

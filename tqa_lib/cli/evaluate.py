@@ -96,9 +96,10 @@ def _text(run: StoredRun, data: Data, result: dict[str, Any]) -> str:
         for column in data.columns
         if (figures := result["columns"].get(column.key))
     ]
+    headers = ("", "accuracy, %", "questions")
     blocks = [
         f"{describe(run)} on {data.name}, {data.split}",
-        rows and tabulate(rows, ("", "accuracy, %", "questions"), floatfmt=".2f", intfmt=","),
+        tabulate(rows, headers, floatfmt=".2f", intfmt=",") if rows else "",
         result["predictions"] and f"Wrote the predictions to {result['predictions']}",
         "\n".join(result["notes"]),
     ]

@@ -74,7 +74,9 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="a folder, archive or JSON file, or `tqa` or `race` (default: the run's own data)",
     )
-    parser.add_argument("--split", help="(default: val for TQA, test for RACE)")
+    parser.add_argument(
+        "--split", help="(default: the run's own; with --data, val for TQA and test for RACE)"
+    )
 
 
 def _add_question(parser: argparse.ArgumentParser, required: bool) -> None:

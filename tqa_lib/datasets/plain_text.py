@@ -30,10 +30,8 @@ def read_lesson(
         raise InputError(f"a question needs 2 to {MAX_CHOICES} choices, not {len(offered)}")
     diagram = None
     if image:
-        if not image.is_file():
-            raise InputError(f"there is no image at {image}")
         diagram, kind = Diagram(image.name, image=ImageFile(image.resolve())), "diagram"
-    questions = (Question("question", asked, offered, None, kind, diagram),)
+    questions = (Question("Q1", asked, offered, None, kind, diagram),)
     return Lesson("lesson", text(path.name, "the file's name"), _paragraphs(path), questions)
 
 

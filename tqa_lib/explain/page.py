@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tqa_lib.datasets.lessons import ImageFile, Lesson, Question
-from tqa_lib.datasets.listing import files_in, read_file
+from tqa_lib.diagrams.images import image_bytes
 from tqa_lib.diagrams.pixels import decode
 from tqa_lib.errors import InputError
 from tqa_lib.explain.drawing import Drawing, draw
@@ -75,12 +75,7 @@ def _picture(image: ImageFile | None) -> str:
     if image is None:
         return ""
     try:
-        if image.member:
-            with files_in(image.path) as files:
-                content = next(file for file in files if file.as_image() == image).read()
-        else:
-            content = read_file(image.path)
-        picture = decode(content, image.path.name)
+        picture = decode(image_bytes(image), image.path.name)
     except InputError:
         return ""
     picture.thumbnail((_IMAGE_SIDE, _IMAGE_SIDE))
