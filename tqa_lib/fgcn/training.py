@@ -1,5 +1,6 @@
 """Supervised training, and the scoring of the reported split."""
 
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -55,8 +56,11 @@ def train(config: FGCNConfig, trial: Trial) -> Outcomes:
     )
     weights.save(trial.output / WEIGHTS, network=network.state_dict(), words=examples.words)
     (trial.output / "vectors.txt").write_text(f"{examples.vectors_from}\n", encoding="utf-8")
+    started = time.perf_counter()
     with inference(network, config.train.precision, trial.device):
-        return outcomes()
+        final = outcomes()
+    final.metrics["answer_seconds"] = time.perf_counter() - started
+    return final
 
 
 def questions(examples: Examples, batch_size: int, rng: np.random.Generator) -> Iterator[Problems]:
