@@ -27,10 +27,8 @@ def train(config: Synthesis, trial: Trial) -> dict[str, float]:
     """Train on the generator's passages, then answer the questions about all the others."""
     corpus, spans, device = Corpus.load(trial.data), stored_spans(trial), trial.device
     own, selectors = corpus.divide(config.generator_share)
-    writable = _writable(corpus.answers(own), config.words)
-    class_of = np.full(len(corpus.words), UNKNOWN)
-    class_of[writable] = np.arange(len(writable))
-    classes = _classes(corpus, writable, device)
+    writable = writable_words(corpus.answers(own), config.words)
+    classes = classes_of(corpus, writable, device)
     torch.manual_seed(trial.seed)
     model = Synthesiser(config.network, corpus, len(writable))
 
@@ -42,13 +40,11 @@ def train(config: Synthesis, trial: Trial) -> dict[str, float]:
 
     def loss(batch: tuple[np.ndarray, np.ndarray]) -> torch.Tensor:
         rows, marked = batch
-        answers = corpus.answers(rows)
-        targets = [[*class_of[answers[i][: config.max_answer]], PAD] for i in range(len(rows))]
         return model.loss(
             reading(corpus, rows, device),
             torch.from_numpy(marked).to(device),
             classes,
-            padded(Ragged.of(targets), device),
+            padded(targets_of(corpus.answers(rows), writable, config.max_answer), device),
         )
 
     def evaluate() -> dict[str, float]:
@@ -96,7 +92,7 @@ def generate(
     device: str,
 ) -> list[list[int]]:
     """An answer for each row, from its span. `writable` is the word of each of the classes."""
-    classes, known = _classes(corpus, writable, device), set(writable.tolist())
+    classes, known = classes_of(corpus, writable, device), set(writable.tolist())
     evidence = corpus.span_words(rows, spans)
     place_of = np.zeros(len(corpus.ids), dtype=np.int64)
     place_of[rows] = np.arange(len(rows))
@@ -111,14 +107,22 @@ def generate(
     return answers
 
 
-def _writable(answers: Ragged, size: int) -> np.ndarray:
+def writable_words(answers: Ragged, size: int) -> np.ndarray:
     """PAD, UNKNOWN and the answers' most frequent words, in order of their numbers."""
     words, counts = np.unique(answers.values[answers.values != UNKNOWN], return_counts=True)
     return np.union1d([PAD, UNKNOWN], words[np.argsort(-counts, kind="stable")[:size]])
 
 
-def _classes(corpus: Corpus, writable: np.ndarray, device: str) -> Words:
+def classes_of(corpus: Corpus, writable: np.ndarray, device: str) -> Words:
+    """The words that the decoder can write, as it reads them back."""
     return tensors(corpus, device, Ragged.of([writable.tolist()]))[0]
+
+
+def targets_of(answers: Ragged, writable: np.ndarray, limit: int) -> Ragged:
+    """The classes of each answer's first words, and then PAD."""
+    places = np.searchsorted(writable, answers.values).clip(max=len(writable) - 1)
+    classes = Ragged(np.where(writable[places] == answers.values, places, UNKNOWN), answers.offsets)
+    return Ragged.of([[*classes[i][:limit], PAD] for i in range(len(classes))])
 
 
 def _samples(corpus: Corpus, spans: np.ndarray, answers: Ragged) -> str:
