@@ -8,7 +8,8 @@ from tqa_lib.spec.settings import setting
 from tqa_lib.text.config import TextConfig
 from tqa_lib.training.config import TrainConfig
 
-MAX_CHOICES = 7
+MAX_PARAGRAPHS = 7
+"""SSOC offers at most this many, as a question has at most as many choices."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from tqa_lib.datasets.lessons import Diagram, Lesson
 from tqa_lib.datasets.tasks import load_task
 from tqa_lib.diagrams.graph import DiagramGraph
 from tqa_lib.diagrams.sources import diagram_graphs
-from tqa_lib.fgcn.config import MAX_CHOICES, NetworkConfig
+from tqa_lib.fgcn.config import MAX_PARAGRAPHS, NetworkConfig
 from tqa_lib.fgcn.examples import EMPTY, IN_PARAGRAPH, IN_TEACHING, READING, Examples
 from tqa_lib.progress import track
 from tqa_lib.spec.data import Data
@@ -46,7 +46,7 @@ def make_examples(
     train: Sequence[Lesson],
     scored: Sequence[Lesson],
     *,
-    paragraphs_per_choice: int = MAX_CHOICES,
+    paragraphs_per_choice: int = MAX_PARAGRAPHS,
     parse: Callable[[Sequence[str], str], Iterable[Parse]] = cached_parses,
 ) -> Examples:
     """Every question of the lessons. What is made of one lesson depends on no other."""

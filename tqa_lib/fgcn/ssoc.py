@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from tqa_lib.errors import InputError
-from tqa_lib.fgcn.config import MAX_CHOICES, PretrainConfig
+from tqa_lib.fgcn.config import MAX_PARAGRAPHS, PretrainConfig
 from tqa_lib.fgcn.examples import Examples
 from tqa_lib.fgcn.network import Network
 from tqa_lib.fgcn.training import WEIGHTS, Problems, labelled, loss, questions
@@ -62,7 +62,7 @@ def epoch(
 
 def _problems(examples: Examples, choices: np.ndarray, rng: np.random.Generator) -> Problems:
     ranked = examples.readings.take(choices)
-    j = np.minimum(rng.integers(2, MAX_CHOICES + 1, len(choices)), ranked.lengths)
+    j = np.minimum(rng.integers(2, MAX_PARAGRAPHS + 1, len(choices)), ranked.lengths)
     # Shuffled, or RNN_S would learn that the first paragraph is the right one and nothing else.
     problem = np.repeat(np.arange(len(choices)), j)
     ranks = positions(j)[np.lexsort((rng.random(len(problem)), problem))]

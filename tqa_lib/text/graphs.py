@@ -61,7 +61,7 @@ def label_graph(
     phrases = [sentence, *labels]
     words = [word for phrase in phrases for word in phrase]
     ends = list(itertools.accumulate(map(len, phrases)))
-    edges = [(i - 1, i) for i in range(1, len(words)) if i not in ends]
+    edges = [(i - 1, i) for i in sorted(set(range(1, len(words))) - set(ends))]
     edges += [(ends[a + 1] - 1, ends[b + 1] - 1) for a, b in relations if labels[a] and labels[b]]
     sources = [i for i, word in enumerate(words) if i < len(sentence) or word in anchors]
     steps = _steps(edges, sources, cap)

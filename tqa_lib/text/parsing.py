@@ -1,7 +1,7 @@
 """Paragraphs into dependency trees."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from tqa_lib.text.pipeline import load_pipeline, pipeline_version
 BATCH_SIZE = 16
 
 
-def parse(paragraphs: Iterable[str], pipeline: str) -> Iterator[Parse]:
+def parse(paragraphs: Sequence[str], pipeline: str) -> Iterator[Parse]:
     """Each paragraph's trees, over its words in lower case and without punctuation."""
     for document in load_pipeline(pipeline).pipe(paragraphs, batch_size=BATCH_SIZE):
         tokens = [token for token in document if not (token.is_punct or token.is_space)]

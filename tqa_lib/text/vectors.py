@@ -1,6 +1,7 @@
 """Pretrained word vectors, from a GloVe file or a spaCy pipeline."""
 
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence, Set
@@ -13,6 +14,8 @@ from tqa_lib.errors import InputError
 from tqa_lib.text.config import TextConfig
 from tqa_lib.text.pipeline import load_pipeline, pipeline_version
 
+_FIELD = re.compile(r"[^ \t\n]+")  # Not str.split: some of GloVe's words are no-break spaces.
+_NUMBER = re.compile(r"-?\d*\.\d+(e-?\d+)?")
 _WIDTH = 300
 _SPREAD = 0.4  # About that of the components of pretrained vectors.
 
@@ -54,10 +57,10 @@ def read_glove(path: Path, wanted: Set[str]) -> tuple[dict[str, np.ndarray], int
     width = 0
     with _lines(path) as lines:
         for number, line in enumerate(lines, 1):
-            head = line.split(maxsplit=1)
+            head = _FIELD.search(line)
             if not head or (width and head[0] not in wanted):
                 continue
-            fields = line.split()
+            fields = _FIELD.findall(line)
             if not width and len(fields) == 2 and all(map(str.isdigit, fields)):
                 continue
             width = width or len(fields) - 1
@@ -74,10 +77,10 @@ def read_glove(path: Path, wanted: Set[str]) -> tuple[dict[str, np.ndarray], int
 
 
 def _entry(fields: list[str], width: int) -> tuple[str, np.ndarray]:
-    vector = np.array(fields[-width:], dtype=np.float32)
-    if not 0 < width < len(fields) or not np.isfinite(vector).all():
+    word, vector = fields[:-width], np.array(fields[-width:], dtype=np.float32)
+    if not word or any(map(_NUMBER.fullmatch, word[1:])) or not np.isfinite(vector).all():
         raise ValueError
-    return " ".join(fields[:-width]), vector
+    return " ".join(word), vector
 
 
 @contextmanager

@@ -22,21 +22,22 @@ class Adam:
     def step(self, lr: float) -> None:
         """Apply the gradients and clear them."""
         states: list[list[Tensor]] = []
-        gradients, steps, gathered = [], [], []
+        gradients, totals, steps, gathered = [], [], [], []
         for *state, step in zip(self.parameters, self.means, self.squares, self.steps, strict=True):
             gradient, state[0].grad = state[0].grad, None
             if gradient is None:
                 continue
+            total = gradient
             if gradient.is_sparse:
-                gradient = gradient.coalesce()
-                rows, gradient = gradient.indices()[0], gradient.values()
+                rows, gradient, total = (_coalesced if gradient.is_cpu else _scattered)(gradient)
                 tables, state = state, [table.index_select(0, rows) for table in state]
                 gathered += [(table, rows, part) for table, part in zip(tables, state, strict=True)]
             states.append(state)
             gradients.append(gradient)
+            totals.append(total)
             steps.append(step)
         if self.clip:
-            scale = self.clip / nn.utils.get_total_norm(gradients).clamp(min=self.clip)
+            scale = self.clip / nn.utils.get_total_norm(totals).clamp(min=self.clip)
             for gradient in gradients:
                 gradient.mul_(scale)
         values, means, squares = ([state[i] for state in states] for i in range(3))
@@ -67,3 +68,16 @@ class Adam:
         """Go on from what `state_dict` returned."""
         for own, saved in zip(self.state_dict(), state, strict=True):
             own.copy_(saved)
+
+
+def _coalesced(gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The looked-up rows, each one's whole gradient, and a tensor with the gradient's norm."""
+    gradient = gradient.coalesce()
+    return gradient.indices()[0], gradient.values(), gradient.values()
+
+
+def _scattered(gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The same with rows repeated, because counting the distinct ones would wait for the GPU."""
+    rows, parts = gradient._indices()[0], gradient._values()
+    dense = parts.new_zeros(gradient.shape).index_add_(0, rows, parts)
+    return rows, dense.index_select(0, rows), dense

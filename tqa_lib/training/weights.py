@@ -1,6 +1,5 @@
 """Weights and checkpoints on disk: versioned, and loaded without running any code."""
 
-import pickle
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +13,23 @@ FORMAT = 1
 
 def save(path: Path, **content: Any) -> None:
     """Write tensors, numbers and text, in any nesting of lists and dicts."""
-    # Through a Python file, so that a full disk is an OSError that says so.
     with files.replacing(path) as draft, draft.open("wb") as file:
-        torch.save({"format": FORMAT, "content": content}, file)
+        try:
+            torch.save({"format": FORMAT, "content": content}, file)
+        except RuntimeError as error:
+            # torch hides a full disk behind its failure to close the archive.
+            if isinstance(error.__context__, OSError):
+                raise error.__context__ from None
+            raise
 
 
 def load(path: Path) -> dict[str, Any]:
     """What `save` was given, on the CPU."""
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
-    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # The unpickler fails in a different way for each kind of damage.
         raise InputError(f"{path} is missing, damaged or not a file of weights") from error
     found = saved.get("format") if isinstance(saved, dict) else None
     if found != FORMAT:
