@@ -16,21 +16,19 @@ from tqa_lib.engine.embedded import LOOPBACK
 from tqa_lib.engine.placement import Machine
 from tqa_lib.errors import InputError
 
+_FROM_OUTSIDE = (
+    "a sweep must run on one of its nodes. Start it there with `ray exec`, as docs/cluster.md shows"
+)
 _HEAD = "node:__internal_head__"
 _MOST_WORKERS = 1000  # Ray's stand-in for "no limit" can be far larger
 
 
 def connect(address: str, *, embedded: bool) -> None:
-    if "://" in address:
-        raise InputError(
-            f"{address} reaches a cluster from outside, and a sweep must run on one of its nodes."
-            " Start it there with `ray exec`, as docs/cluster.md shows."
-        )
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     where = {"_node_ip_address": LOOPBACK} if embedded else {}
     try:
-        if address != "auto":
-            _knock(address)
+        if not embedded and address != "auto":
+            _check(address)
         ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **where)
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         reason = str(error).strip().partition("\n")[0]
@@ -63,12 +61,16 @@ def survey(nodes: Iterable[Mapping[str, float]], launch: Mapping[str, Any]) -> S
     return Survey(machines, max(awaited, 0))
 
 
-def _knock(address: str) -> None:
-    """Ray would go on trying a closed port for many minutes."""
+def _check(address: str) -> None:
+    """Refuse at once what Ray would go on trying for minutes."""
+    if "://" in address:
+        raise ValueError(_FROM_OUTSIDE)
     host, _, port = address.rpartition(":")
     if not host or not port.isdecimal() or int(port) > 65535:
         raise ValueError("an address is HOST:PORT or auto")
     socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
+    if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
+        raise ValueError(f"Ray is not running on this machine, and {_FROM_OUTSIDE}")
 
 
 def _launch_file() -> dict[str, Any]:
