@@ -80,10 +80,8 @@ class Corpus:
 
     def span_words(self, rows: np.ndarray, spans: np.ndarray) -> Ragged:
         """The words from each row's first to its last token."""
-        passages = self.passage_of[rows]
-        return Ragged.of(
-            [self.passages[p][a : b + 1] for p, (a, b) in zip(passages, spans, strict=True)]
-        )
+        marked = zip(self.passage_of[rows], spans, strict=True)
+        return Ragged.of([self.passages[p][a : b + 1].tolist() for p, (a, b) in marked])
 
     def text(self, words: np.ndarray) -> str:
         """Word numbers as text."""

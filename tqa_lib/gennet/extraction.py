@@ -105,7 +105,8 @@ def _figures(
 ) -> dict[str, float]:
     """F1 against the gold span where there is one, and ROUGE-L against the right option."""
     found, gold = corpus.span_words(rows, spans), corpus.span_words(rows, corpus.gold_spans[rows])
-    f1 = [span_f1(found[i], gold[i]) for i in np.flatnonzero(corpus.gold_rouge[rows] >= min_rouge)]
+    has_gold = corpus.gold_rouge[rows] >= min_rouge
+    f1 = [span_f1(found[i], gold[i]) for i in range(len(rows)) if has_gold[i]]
     return {
         "span_f1": sum(f1) / max(len(f1), 1),
         "span_rouge_l": mean_rouge_l(found, corpus.answers(rows)),
