@@ -21,7 +21,7 @@ from tqa_lib.fgcn.network import Network
 from tqa_lib.fgcn.training import Problems
 from tqa_lib.spec.settings import Precision
 from tqa_lib.training.loop import autocast
-from tqa_lib.training.memory import ready_allocator
+from tqa_lib.training.memory import keep_freed_memory
 from tqa_lib.training.optimizer import Adam
 
 CONFIG = FGCN.config
@@ -115,7 +115,7 @@ def main() -> None:
         print(f"{data.name}, prepared in {args.prepared}")
 
     torch.set_num_threads(1)
-    ready_allocator()
+    keep_freed_memory()
     examples = Examples.load(args.prepared)
     tasks = {
         "supervised": partial(training.questions, examples, CONFIG.train.batch_size),

@@ -1,5 +1,6 @@
 """One job, as it runs in a Ray Tune actor."""
 
+import ctypes
 import gc
 import importlib.util
 import math
@@ -80,7 +81,7 @@ def run(config: dict[str, Any], route: Route) -> None:
         }
     finally:
         files.remove(shelf.scratch)
-        _free_gpu_memory()
+        _free_memory()
     tune.report(ending)
 
 
@@ -220,9 +221,12 @@ def _hardware(device: str) -> str:
     return processor().get("model name") or platform.machine()
 
 
-def _free_gpu_memory() -> None:
-    """The actor lives on for the next trial, and may share its card with others."""
+def _free_memory() -> None:
+    """The actor lives on for the next trial, and may share its machine and card with others."""
     torch = sys.modules.get("torch")
     if torch and torch.cuda.is_initialized():
         gc.collect()
         torch.cuda.empty_cache()
+    # Tune runs each trial in a new thread, and glibc keeps what was freed in each thread's heap.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -14,7 +14,7 @@ from tqa_lib.spec.settings import Precision
 from tqa_lib.spec.trial import Trial
 from tqa_lib.training import weights
 from tqa_lib.training.config import TrainConfig
-from tqa_lib.training.memory import ready_allocator
+from tqa_lib.training.memory import keep_freed_memory
 from tqa_lib.training.optimizer import Adam
 
 Batch = TypeVar("Batch")
@@ -58,7 +58,7 @@ def fit(
     if config.patience and choose_by is None:
         raise InputError("patience needs a dev split to choose on, and this training has none")
     watched = choose_by if config.patience else None
-    ready_allocator()
+    keep_freed_memory()
     optimizer = Adam(model.to(trial.device), config.clip)
     progress, best = _Progress(), {}
     if trial.checkpoint:

@@ -1,4 +1,4 @@
-"""Keeping freed memory for the next step, but not for the next trial."""
+"""Keeping freed memory for the next step."""
 
 import ctypes
 import platform
@@ -6,14 +6,12 @@ import platform
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def ready_allocator() -> None:
-    """Set up glibc's allocator for a training. No result changes."""
-    if platform.libc_ver()[0] != "glibc":
-        return
-    libc = ctypes.CDLL(None)
-    # A reused worker runs each trial in a new thread, and each thread's heap keeps what was freed
-    # in it: without this, the worker grows by hundreds of megabytes a trial.
-    libc.malloc_trim(0)
-    # Otherwise every step maps its gradients and activations afresh, and pays for each page.
-    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-    libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+def keep_freed_memory() -> None:
+    """Ask glibc's allocator not to hand freed tensors back to the system. No result changes.
+
+    Otherwise every step maps its gradients and activations afresh, and pays for each page.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
