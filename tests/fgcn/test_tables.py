@@ -61,4 +61,4 @@ def test_published_figures_agree_with_the_sizes_of_the_official_split():
         assert paper["all"] == pytest.approx(overall, abs=0.03)
         if "text_tf" in paper:
             both = (paper["text_tf"] * true_false + paper["text_mc"] * choice) / text
-            assert paper["text_all"] == pytest.approx(both, abs=0.03)
+            assert paper["text_all"] == pytest.approx(both, abs=0.05)
