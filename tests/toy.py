@@ -16,6 +16,9 @@ from tqa_lib import Model, Outcomes, Row, Search, Space, Stage, Study, main, set
 
 HERE = Path(__file__).parent
 
+if os.environ.get("TOY_IMPORTS_RAY"):
+    import ray  # noqa: F401 (as some libraries do)
+
 
 @dataclass(frozen=True)
 class Warmup:

@@ -80,7 +80,9 @@ def test_a_failed_trial_is_tried_again_with_its_parameters(lab):
     (failed,) = lab.json(*flags, status=1)["search"]["trials"]
     assert (failed["state"], failed["error"]) == ("failed", "RuntimeError: the model broke")
     (lab.folder / "mended").touch()
-    _, retried = lab.json(*flags)["search"]["trials"]
+    out, err = lab.run(*flags, "--format", "json", TOY_IMPORTS_RAY="1")
+    assert "external connectivity" not in err
+    _, retried = json.loads(out)["search"]["trials"]
     assert (retried["state"], retried["params"]) == ("complete", failed["params"])
 
 

@@ -20,6 +20,7 @@ def stop_while_holding(lab, number, *flags, **env):
     before = len(lab.trace("holding"))
     driver = lab.start(*flags, **env)
     wait_until(lambda: len(lab.trace("holding")) > before + 10 or driver.poll() is not None)
+    assert driver.poll() is None, driver.communicate()[1]
     processes = driver.children(recursive=True)
     os.killpg(driver.pid, number)
     lab.finish(driver, 130 if number == signal.SIGINT else -number)

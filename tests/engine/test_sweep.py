@@ -24,6 +24,7 @@ def swept(tmp_path_factory):
     (lab.folder / "hold").touch()
     driver = lab.start("--format", "json")
     wait_until(lambda: lab.trace("holding") or driver.poll() is not None)
+    assert driver.poll() is None, driver.communicate()[1]
     processes = [driver, *driver.children(recursive=True)]
     sockets = [s for s in psutil.net_connections() if s.pid in {p.pid for p in processes}]
     (lab.folder / "hold").unlink()

@@ -26,7 +26,7 @@ _ATTEMPTS = 3
 
 
 class EmbeddedRay:
-    """Starts at once and in the background. Make it before Ray is imported."""
+    """Starts at once and in the background."""
 
     def __init__(self) -> None:
         # Ray's sockets go in here, and a socket's path is limited to about 100 bytes.
@@ -35,9 +35,9 @@ class EmbeddedRay:
         (self.folder / "ray_bootstrap_config.yaml").write_text("{}")
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # binds to loopback, on Linux too
-        if "ray" not in sys.modules:  # Ray reads these once, so they would set the keeper apart
-            os.environ["RAY_AUTH_MODE"] = "token"
-            os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+        if constants := sys.modules.get("ray._private.ray_constants"):
+            vars(constants)["ENABLE_RAY_CLUSTER"] = False  # Ray read the above on being imported
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
         homes = {"HOME": self.folder, REAL_HOME: Path.home(), "PYTHONUSERBASE": site.getuserbase()}
         with (self.folder / "keeper.log").open("w") as log:
             self._keeper = subprocess.Popen(

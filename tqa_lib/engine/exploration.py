@@ -41,7 +41,7 @@ class Exploration:
             while self._to_ask and not self._waiting:
                 self._ask()
             if self._waiting:
-                self._runner.drain(self._ask, lambda: self._to_ask > 0, self._asha())
+                self._runner.drain(self._ask, lambda: self._to_ask > 0, self._asha)
         finally:
             self._runner.schedule.listeners.remove(self._notice)
 

@@ -65,7 +65,7 @@ class Runner:
         self,
         ask: Callable[[], None] = lambda: None,
         has_more: Callable[[], bool] = lambda: False,
-        pruner: Any = None,
+        make_pruner: Callable[[], Any] = lambda: None,
     ) -> None:
         """Run the schedule dry. While `has_more`, `ask` is called when a worker is free."""
         _ = self._ray
@@ -85,6 +85,7 @@ class Runner:
             self.schedule, issue, is_done, self._end, self._stop_if_interrupted, self.slots
         )
         self.mirror.start()
+        pruner = make_pruner()
         route, capacity = self._cluster
         with self.display.live(self.slots):
             while not is_done():
