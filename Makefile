@@ -24,8 +24,12 @@ lint: .venv/installed
 test-cluster: .venv/test-models
 	$(BIN)/pytest -m cluster tests/cluster $(ARGS)
 
-# DATA and RACE name real data sets; the bundled samples are too small to time well.
+# Set TQA_DATA first: the bundled sample is too small to time well.
 bench: install
+	$(BIN)/python -m benchmarks.training
+	$(BIN)/python -m benchmarks.preparation
+	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.gennet
 	$(BIN)/python -m benchmarks.engine
 
 .venv/installed: pyproject.toml constraints.txt
