@@ -5,7 +5,7 @@ import pytest
 
 from tqa_lib.cache import cached
 from tqa_lib.essence import essence
-from tqa_lib.sources import origin, source_files
+from tqa_lib.sources import Origin, origin, source_files
 
 SCRIPT = '''
 """A study."""
@@ -115,3 +115,32 @@ def test_a_cache_is_built_once_and_again_when_cut_short():
     (folder / "data").write_text("wh")
     assert (cached("test", ["key"], build) / "data").read_text() == "whole"
     assert cached("test", ["other"], build) != folder
+
+
+@pytest.mark.parametrize("line", ["import tqa_lib; tqa_lib.fit", "import tqa_lib as tl; tl.fit"])
+def test_the_loop_counts_however_it_is_imported(tmp_path, line):
+    (tmp_path / "run.py").write_text(line)
+    assert "tqa_lib/training/loop.py" in source_files((Origin(str(tmp_path), "run.py", "train"),))
+
+
+def test_values_that_a_script_binds_to_another_modules_function_count(tmp_path):
+    (tmp_path / "nets.py").write_text(
+        "def train(depth=1): return depth\n"
+        "def make(depth): return lambda: depth\n"
+        "class Net:\n"
+        "    def __init__(self, depth): self.depth = depth\n"
+        "    def train(self): return self.depth\n"
+    )
+
+    def digests(depth):
+        (tmp_path / "run.py").write_text(
+            "from functools import partial\n"
+            "from nets import Net, make, train\n"
+            "from tqa_lib.sources import origins_digest, origins_of\n"
+            f"for code in train, partial(train, {depth}), make({depth}), Net({depth}).train:\n"
+            "    print(origins_digest(origins_of(code)))"
+        )
+        return subprocess.check_output([sys.executable, tmp_path / "run.py"]).split()
+
+    same = [a == b for a, b in zip(digests(3), digests(4), strict=True)]
+    assert same == [True, False, False, False]

@@ -13,6 +13,7 @@ import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from tqa_lib import _LAZY
@@ -49,8 +50,20 @@ def origin(code: Any) -> Origin:
         )
     if path.is_relative_to(LIBRARY):
         return Origin("", path.relative_to(LIBRARY.parent).as_posix(), name)
-    top = path.parents[len(module.__package__.split(".")) if module.__package__ else 0]
-    return Origin(str(top), path.relative_to(top).as_posix(), name)
+    return _in_project(module, path, name)
+
+
+def origins_of(*codes: Any) -> tuple[Origin, ...]:
+    """Where some code is defined and, if any of it holds values, the script that is running.
+
+    In `partial(train, depth=3)` or `make_train(3)`, the 3 is written outside the defining module.
+    """
+    origins = tuple(map(origin, codes))
+    script = sys.modules["__main__"]
+    path = Path(getattr(script, "__file__", None) or "").resolve()
+    if path.is_file() and any(map(_holds_values, codes)):
+        return (*origins, _in_project(script, path, "<script>"))
+    return origins
 
 
 def code_digest(*codes: Any) -> str:
@@ -85,6 +98,19 @@ def source_files(origins: tuple[Origin, ...]) -> dict[str, Path]:
 def read(path: Path) -> bytes:
     """A source file as it was when this process first asked."""
     return path.read_bytes()
+
+
+def _in_project(module: ModuleType, path: Path, name: str) -> Origin:
+    top = path.parents[len(module.__package__.split(".")) if module.__package__ else 0]
+    return Origin(str(top), path.relative_to(top).as_posix(), name)
+
+
+def _holds_values(code: Any) -> bool:
+    """Whether it is a closure, a partial, a bound method or a callable object."""
+    code = inspect.unwrap(code)
+    if inspect.isfunction(code):
+        return "<locals>" in code.__qualname__
+    return not inspect.isclass(code)
 
 
 def _is_plumbing(name: str) -> bool:
@@ -122,9 +148,15 @@ def _is_installed(folder: Path) -> bool:
 
 
 def _imported_names(source: bytes, package: list[str]) -> Iterator[list[str]]:
-    for node in ast.walk(ast.parse(source)):
+    nodes = list(ast.walk(ast.parse(source)))
+    aliases = (node for node in nodes if isinstance(node, ast.alias) and node.name == LIBRARY.name)
+    library = {LIBRARY.name, *(alias.asname for alias in aliases)}
+    for node in nodes:
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.Attribute) and node.attr in _LAZY:  # such as tqa_lib.fit
+            if isinstance(node.value, ast.Name) and node.value.id in library:
+                yield _LAZY[node.attr].split(".")
         elif isinstance(node, ast.ImportFrom) and node.module == LIBRARY.name:
             public = (_LAZY.get(alias.name, f"tqa_lib.{alias.name}") for alias in node.names)
             yield from (module.split(".") for module in public)

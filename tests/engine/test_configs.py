@@ -5,6 +5,7 @@ from typing import Literal
 import pytest
 
 from tqa_lib import Data, InputError, Model, Precision, Row, Stage, Study, grid, setting
+from tqa_lib.engine.configs import config_digest
 from tqa_lib.engine.jobs import trial_job
 from tqa_lib.engine.overrides import Overrides
 from tqa_lib.engine.rows import variants
@@ -151,3 +152,35 @@ def test_a_file_counts_by_its_content_not_its_name(tmp_path):
     assert a == b != c
     with pytest.raises(InputError, match="cannot read"):
         job(f"vectors={tmp_path / 'missing'}")
+
+
+def test_files_in_a_tuple_count_by_content_and_a_set_has_no_order(tmp_path):
+    @dataclass(frozen=True)
+    class Shards:
+        files: tuple[Path, ...] = (tmp_path / "shard",)
+        sizes: frozenset[int] = frozenset()
+
+    (tmp_path / "shard").write_text("old")
+    before = config_digest(Shards())
+    (tmp_path / "shard").write_text("newer")
+    assert config_digest(Shards()) != before
+    one, other = frozenset([0, 8]), frozenset([8, 0])  # these collide, so their orders differ
+    assert list(one) != list(other)
+    assert config_digest(Shards(sizes=one)) == config_digest(Shards(sizes=other))
+
+
+def test_two_models_cannot_share_a_name():
+    first, second = Model("m", Config(), train), Model("m", Config(), lambda config, trial: None)
+    with pytest.raises(InputError, match="two different models are named 'm'"):
+        variants(Study("s", first, [Row("a"), Row("b", model=second)]), Overrides())
+
+
+def test_two_stages_cannot_share_a_name():
+    def job(*rates):
+        stages = [Stage("warm", Train(lr=rate), train) for rate in rates]
+        model = Model("m", Config(), train, stages=lambda config: stages)
+        return trial_job("row", model, model.config, 0, Data("d", "f", "val"), "float32")
+
+    assert len({stage.identity for stage in job(0.1, 0.1).upstream()}) == 1
+    with pytest.raises(InputError, match="two different stages of m are named 'warm'"):
+        job(0.1, 0.2)

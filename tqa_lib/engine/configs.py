@@ -66,8 +66,16 @@ def shareable(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def config_digest(config: Any) -> str:
     """A hash of a config's settings, in which files count by their content."""
-    settings = flatten(config)
-    return digest(plain(settings) | {k: v for k, v in settings.items() if isinstance(v, Path)})
+    return digest({name: _hashable(value) for name, value in flatten(config).items()})
+
+
+def _hashable(value: Any) -> Any:
+    """As `plain`, but paths stay paths, and sets have the same order in every process."""
+    if isinstance(value, tuple | list):
+        return list(map(_hashable, value))
+    if isinstance(value, set | frozenset):
+        return sorted(map(_hashable, value), key=digest)
+    return value if isinstance(value, Path) else plain({"": value})[""]
 
 
 def _rebuilt(config: Any, changes: Mapping[str, Any], prefix: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from tqa_lib.engine.configs import config_digest, with_precision
 from tqa_lib.errors import InputError
 from tqa_lib.hashing import content_digest, digest
-from tqa_lib.sources import Origin, origin, origins_digest
+from tqa_lib.sources import Origin, origins_digest, origins_of
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.model import Model, Stage
 from tqa_lib.spec.study import OpenData
@@ -72,7 +72,15 @@ def trial_job(name: str, model: Model, config: Any, seed: int, data: Data, preci
             needs=needs,
         )
 
-    return job(model, config)
+    trial = job(model, config)
+    named: dict[str | None, str] = {}
+    for each in trial.upstream():
+        if named.setdefault(each.stage, each.identity) != each.identity:
+            raise InputError(
+                f"two different stages of {model.name} are named {each.stage!r}, so"
+                " trial.stages could hold only one; rename the other"
+            )
+    return trial
 
 
 def setup_digest(part: Model | Stage, config: Any) -> str:
@@ -84,7 +92,7 @@ def code_origins(part: Model | Stage) -> tuple[Origin, ...]:
     code = [part.train, part.prepare, type(part.config)]
     if isinstance(part, Model) and part.stages is not Model.stages:
         code.append(part.stages)
-    return tuple(origin(each) for each in code if each)
+    return origins_of(*filter(None, code))
 
 
 def open_data(opener: OpenData | None, path: str | None, split: str | None) -> Data:

@@ -21,7 +21,11 @@ class Variant:
 
 def models_of(study: Study) -> list[Model]:
     models = [study.model, *(row.model for row in study.rows if row.model)]
-    return list({model.name: model for model in models}.values())
+    by_name = {model.name: model for model in models}
+    for model in models:
+        if model != by_name[model.name]:  # stored runs are told apart by their model's name
+            raise InputError(f"two different models are named {model.name!r}; rename one")
+    return list(by_name.values())
 
 
 def variants(study: Study, overrides: Overrides) -> dict[str, Variant]:
