@@ -40,6 +40,7 @@ class Display:
         self._running: dict[str, tuple[TaskID, float]] = {}
         self._share_done: dict[str, float] = {}
         self._seconds: dict[Kind, deque[float]] = defaultdict(lambda: deque(maxlen=50))
+        self._at_full_length: dict[Kind, float] = {}
         self._last_line = time.monotonic()
 
     @contextmanager
@@ -79,8 +80,7 @@ class Display:
         assert event.epoch
         job, epoch = event.job, event.epoch
         share = self._share_done[job.identity] = epoch.number / max(epoch.total, epoch.number)
-        if not self._seconds[kind_of(job)]:
-            self._seconds[kind_of(job)].append(epoch.seconds / share)
+        self._at_full_length[kind_of(job)] = epoch.seconds / share
         figures = "".join(f", {name} {value:.3g}" for name, value in [*epoch.metrics.items()][:2])
         remark = f"epoch {epoch.number}/{epoch.total}{figures}"
         self._bars.update(self._running[job.identity][0], completed=share, total=1, remark=remark)
@@ -112,11 +112,7 @@ class Display:
 
     def _time_left(self) -> str:
         """Kinds of job that have never been timed are taken to be like the average."""
-        costs = {
-            kind: statistics.fmean(timed) if (timed := self._seconds[kind]) else None
-            for kind in self._left
-        }
-        costs = {kind: cost or self._estimates.typical(kind) for kind, cost in costs.items()}
+        costs = {kind: self._cost(kind) for kind in self._left}
         known = [cost for cost in costs.values() if cost]
         jobs = len(self._open) + self.expected
         if not known or not jobs:
@@ -125,7 +121,15 @@ class Display:
         cost = {kind: seconds or average for kind, seconds in costs.items()}
         work = self.expected * average + sum(cost[kind] * n for kind, n in self._left.items())
         work -= sum(cost[self._open[job]] * share for job, share in self._share_done.items())
-        return f", about {duration(work / min(self._slots(), jobs))} left"
+        projected = any(self._left[k] and not self._seconds[k] for k in self._at_full_length)
+        about = "at most about" if projected else "about"  # a job may stop before its last epoch
+        return f", {about} {duration(work / min(self._slots(), jobs))} left"
+
+    def _cost(self, kind: Kind) -> float | None:
+        """By this sweep's finished jobs, else a running one's pace, else earlier sweeps."""
+        if timed := self._seconds[kind]:
+            return statistics.fmean(timed)
+        return self._at_full_length.get(kind) or self._estimates.typical(kind)
 
     def _say(self, line: str, style: str | None = None) -> None:
         self._last_line = time.monotonic()
