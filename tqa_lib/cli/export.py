@@ -12,7 +12,8 @@ def add_commands(commands: Commands) -> None:
         "export",
         help="write results as small files to commit",
         description="Write each study's ids, per-example scores, configs, curves, times and commit"
-        " to DIR/NAME.json.gz, with no text from the data and no local paths.",
+        " to DIR/NAME.json.gz, with no text from the data and no local paths. A search's"
+        " trials go to DIR/NAME.json.",
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="(default: every study)")
     parser.add_argument(
@@ -29,8 +30,8 @@ def add_commands(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tqa_lib.engine.stored import find_results, study_names
-    from tqa_lib.report.export import SUFFIX, write_export
+    from tqa_lib.engine.stored import find_results, find_search, study_names
+    from tqa_lib.report.export import SUFFIX, write_export, write_search
 
     names = args.names or study_names(args.workspace)
     if not names:
@@ -40,4 +41,10 @@ def run(args: argparse.Namespace) -> None:
     for results in found:
         path = args.out / f"{results.name}{SUFFIX}"
         write_export(results, path)
+        print(path)
+        try:
+            search = find_search(results.name, args.workspace)
+        except InputError:
+            continue  # a plain study
+        write_search(search, path := args.out / f"{results.name}.json")
         print(path)

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import zlib
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -67,6 +68,15 @@ def write_export(results: Results, path: Path) -> None:
     text = json.dumps(record, separators=(",", ":"), allow_nan=False)
     with files.replacing(path) as draft:
         draft.write_bytes(gzip.compress(text.encode(), compresslevel=6, mtime=0))
+
+
+def write_search(search: Mapping[str, Any], path: Path) -> None:
+    """Write a search's summary as JSON, with paths cut to their names."""
+    trials = [
+        trial | {"error": _prose(trial["error"])} if "error" in trial else trial
+        for trial in search["trials"]
+    ]
+    files.write_text(path, json.dumps({**search, "trials": trials}, indent=1) + "\n")
 
 
 def read_export(path: Path) -> Results:
