@@ -13,10 +13,12 @@ from tqa_lib.engine.stored import StoredRun, find_run
 from tqa_lib.errors import InputError
 from tqa_lib.fgcn import FGCN
 from tqa_lib.gennet import GENNET
+from tqa_lib.progress import console
 from tqa_lib.reader import READER
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.model import Model
 from tqa_lib.spec.prediction import Prediction
+from tqa_lib.spec.search import Search
 from tqa_lib.spec.study import Study
 
 
@@ -26,6 +28,12 @@ def open_run(reference: str, workspace: Path, script: Path | None) -> StoredRun:
     run = find_run(reference, workspace, {model.name: model for model in models})
     if run.model.predict is None:
         raise InputError(f"the model {run.model.name!r} has no `predict`, so it cannot answer")
+    if run.stale:
+        console.print(
+            f"The code of {run.model.name} has changed or moved since {run.name} was trained, so"
+            " its answers may differ from its table's. Run the sweep again to bring it up to date.",
+            style="yellow",
+        )
     return run
 
 
@@ -91,4 +99,6 @@ def _declared_in(script: Path) -> list[Model]:
     declared = list(vars(module).values())
     for study in [value for value in declared if isinstance(value, Study)]:
         declared += [study.model, *(row.model for row in study.rows)]
+    for search in [value for value in declared if isinstance(value, Search)]:
+        declared += [space.model for space in search.spaces]
     return [value for value in declared if isinstance(value, Model)]

@@ -30,6 +30,8 @@ class StoredRun:
     """What it was trained and scored on."""
     name: str
     run_id: str | None
+    stale: bool = False
+    """The code that trained it has since changed or moved."""
 
 
 def study_names(workspace: Path) -> list[str]:
@@ -105,13 +107,21 @@ def find_run(reference: str, workspace: Path, models: Mapping[str, Model]) -> St
                 " beside it, and run the sweep again."
             )
     model = models[record.model]
+    try:
+        config = changed(model.config, record.config)
+    except InputError as error:
+        raise InputError(
+            f"the settings of {reference} no longer fit {model.name}, so train it again: {error}"
+        ) from error
+    declaring = (each for each in stored_manifests(opened) if model.name in each.origins)
     return StoredRun(
         model,
-        changed(model.config, record.config),
+        config,
         Trained(folder.output, {name: stage.output for name, stage in stages.items()}),
         record.data,
         record.name,
         next(iter(Receipts(folder.path).run_ids()), None),
+        stale=all(_current_code(each, model.name) != record.code for each in declaring),
     )
 
 
