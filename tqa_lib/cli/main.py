@@ -2,7 +2,6 @@
 
 import argparse
 import importlib
-import importlib.util
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -19,7 +18,6 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in _MODULES:
-        if importlib.util.find_spec(f"tqa_lib.cli.{name}"):
-            importlib.import_module(f"tqa_lib.cli.{name}").add_commands(commands)
+        importlib.import_module(f"tqa_lib.cli.{name}").add_commands(commands)
     args = parser.parse_args(argv)
     sys.exit(exit_status(lambda: args.run(args)))
