@@ -8,6 +8,8 @@ PATH=$root/venv/bin:$PATH
 cd "$root"
 
 restart_ray() {
+  local attempts=$1
+  shift
   unset RAY_ADDRESS
   export RAY_USAGE_STATS_ENABLED=0
   export RAY_enable_autoscaler_v2=0 # under version 2, the workers of a local cluster never join
@@ -23,13 +25,25 @@ restart_ray() {
     --node-manager-port=6380 --object-manager-port=6381 --runtime-env-agent-port=6382
     --dashboard-agent-grpc-port=6383 --dashboard-agent-listen-port=6384 --metrics-export-port=6385
   )
-  # Ray gives itself a fixed 30 seconds to start, which a busy machine can miss, and the autoscaler
-  # never returns to a worker that has failed.
-  for _ in 1 2 3; do
+  # Ray gives itself a fixed 30 seconds to start, which a busy machine can miss.
+  for _ in $(seq "$attempts"); do
     ray stop
-    if "$@" "${flags[@]}"; then return; fi
+    setsid "$@" "${flags[@]}" &
+    if wait $!; then
+      end_with_raylet $!
+      return
+    fi
   done
   return 1
+}
+
+# `ray down` does not visit workers. Their raylets give up on the head, but leave helpers behind.
+end_with_raylet() {
+  local session=$1 pid
+  pid=$(pgrep -s "$session" -x raylet)
+  setsid --fork sh -c 'tail --pid=$0 -f /dev/null; sleep 10; pkill -KILL -s $1' "$pid" "$session" \
+    </dev/null &>/dev/null
+  sleep 1 # for it to leave this login's session, which is about to be hung up
 }
 
 sweep_is_running() {
@@ -62,12 +76,12 @@ serve_mlflow() {
 role=$1
 shift
 if [[ $role == worker ]]; then
-  restart_ray "$@"
+  restart_ray 30 "$@" # the autoscaler never returns to a worker that has failed
 elif sweep_is_running; then
   echo "A sweep is running, so Ray is not restarted, and the workers stay as they are." \
     "Run \`ray up\` again when it has ended."
 else
   python project/cluster/check_workers.py
-  restart_ray "$@"
+  restart_ray 3 "$@"
   serve_mlflow
 fi
