@@ -54,7 +54,8 @@ def test_scrambling_the_test_key_changes_no_prediction(task, original, tmp_path)
     _, done = run_on(SMALL, tmp_path, task.train, task.dev, scrambled)
     before = original[1].outcomes
     assert done.outcomes.predictions == before.predictions
-    assert done.outcomes.metrics == before.metrics
+    untimed = {"answer_seconds": 0}
+    assert done.outcomes.metrics | untimed == before.metrics | untimed
     assert done.outcomes.scores.tolist() != before.scores.tolist()
 
 
@@ -160,3 +161,10 @@ def test_tables_say_when_squad_was_not_given():
 def test_the_model_is_declared_without_importing_torch():
     code = "import sys, tqa_lib.gennet; sys.exit('torch' in sys.modules or 'spacy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_time_to_answer_includes_extracting_and_generating(finished):
+    stages = finished.trained.stages
+    files = stages["extractor"] / "spans.pt", stages["synthesiser"] / "answers.pt"
+    upstream = [weights.load(file)["answer_seconds"] for file in files]
+    assert finished.outcomes.metrics["answer_seconds"] > sum(upstream) > max(upstream)

@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from tqa_lib.datasets.lessons import Kind, Question
+from tqa_lib.datasets.scoring import Asked
 from tqa_lib.training.arrays import Ragged, load_arrays, save_arrays
 
 _WATCHED = 1000
@@ -34,7 +36,7 @@ class Corpus:
     """The first and last token of the best span. Only `train` and `dev` have them."""
     gold_rouge: np.ndarray
     ids: list[str]
-    kinds: list[str]
+    kinds: list[Kind]
     lessons: list[str]
 
     # Rows. The lessons of `train` and `dev` are in a shuffled order.
@@ -73,6 +75,14 @@ class Corpus:
         """The rows' lessons, numbered in order of appearance."""
         numbers: dict[str, int] = {}
         return np.array([numbers.setdefault(self.lessons[row], len(numbers)) for row in rows])
+
+    def asked(self, rows: np.ndarray) -> list[Asked]:
+        """The questions as scoring needs them, which is without their text."""
+        blanks = [("",) * count for count in self.options_of.lengths]
+        return [
+            (self.lessons[i], Question(self.ids[i], "", blanks[i], self.key[i], self.kinds[i]))
+            for i in rows
+        ]
 
     def answers(self, rows: np.ndarray) -> Ragged:
         """The right options."""

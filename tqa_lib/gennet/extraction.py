@@ -1,5 +1,6 @@
 """The extractor's two stages: pre-training on SQuAD, and training on the data's own spans."""
 
+import time
 from collections import Counter
 
 import numpy as np
@@ -38,11 +39,15 @@ def train(config: Extraction, trial: Trial) -> dict[str, float]:
     _fit(model, config.network, config.max_span, corpus, rows, config.min_rouge, trial)
 
     with inference(model, config.network.train.precision, trial.device):
-        parts = corpus.train, corpus.dev, corpus.scored
-        spans = np.concatenate(
-            [extract(model, corpus, part, config.max_span, trial.device) for part in parts]
-        )
-    weights.save(trial.output / SPANS, spans=torch.from_numpy(spans))
+        parts = [
+            extract(model, corpus, part, config.max_span, trial.device)
+            for part in (corpus.train, corpus.dev)
+        ]
+        started = time.perf_counter()
+        parts.append(extract(model, corpus, corpus.scored, config.max_span, trial.device))
+        seconds = time.perf_counter() - started
+    spans = np.concatenate(parts)
+    weights.save(trial.output / SPANS, spans=torch.from_numpy(spans), answer_seconds=seconds)
     figures = _figures(corpus, corpus.dev, spans[corpus.dev], config.min_rouge)
     return figures | {"training_questions": len(rows)}
 

@@ -1,18 +1,20 @@
 """The trial itself: train the selector on the passages that the generator has not seen."""
 
 import shutil
+import time
 
 import numpy as np
 import torch
 from torch import nn
 
+from tqa_lib.datasets.scoring import score
 from tqa_lib.gennet import no_match
 from tqa_lib.gennet.config import GenNetConfig, network_of
 from tqa_lib.gennet.corpus import Corpus
-from tqa_lib.gennet.extraction import stored_spans
+from tqa_lib.gennet.extraction import SPANS, stored_spans
 from tqa_lib.gennet.rouge import mean_rouge_l
 from tqa_lib.gennet.selector import Selector, choice
-from tqa_lib.gennet.synthesis import SAMPLES, stored_answers
+from tqa_lib.gennet.synthesis import ANSWERS, SAMPLES, stored_answers
 from tqa_lib.spec.data import HELD_OUT
 from tqa_lib.spec.outcomes import Outcomes
 from tqa_lib.spec.trial import Trial
@@ -57,13 +59,14 @@ def train(config: GenNetConfig, trial: Trial) -> Outcomes:
         choose_by="dev",
     )
     with inference(model, network.train.precision, trial.device):
-        dev, scored = (
-            option_scores(model, corpus, rows, answers, trial.device)
-            for rows in (corpus.dev, corpus.scored)
-        )
+        dev = option_scores(model, corpus, corpus.dev, answers, trial.device)
+        started = time.perf_counter()
+        scored = option_scores(model, corpus, corpus.scored, answers, trial.device)
+        seconds = time.perf_counter() - started
     metrics = {"dev_accuracy": kept["dev"], "training_questions": len(own)} | no_match.calibrate(
         dev, corpus.key[corpus.dev], corpus.lesson_numbers(corpus.dev), config.selector.false_alarms
     )
+    metrics["answer_seconds"] = seconds + _seconds_upstream(trial)
     if answers is not None:
         metrics["rouge_l"] = mean_rouge_l(answers.take(corpus.dev), corpus.answers(corpus.dev))
     if config.selector.answer == "generated":
@@ -74,14 +77,7 @@ def train(config: GenNetConfig, trial: Trial) -> Outcomes:
         vocabulary=corpus.words[: corpus.vocabulary],
         threshold=metrics["no_match_threshold"],
     )
-    return Outcomes(
-        scored.argmax(axis=1) == corpus.key[corpus.scored],
-        ids=[corpus.ids[row] for row in corpus.scored],
-        groups=[corpus.kinds[row] for row in corpus.scored],
-        clusters=[corpus.lessons[row] for row in corpus.scored],
-        predictions=[row.round(4) for row in probabilities(scored)],
-        metrics=metrics,
-    )
+    return score(corpus.asked(corpus.scored), probabilities(scored), metrics)
 
 
 def option_scores(
@@ -100,6 +96,13 @@ def probabilities(scores: np.ndarray) -> list[np.ndarray]:
     """The softmax of each row, without its padding."""
     shares = torch.from_numpy(scores).softmax(dim=1).numpy()
     return [row[real] for row, real in zip(shares, scores != -np.inf, strict=True)]
+
+
+def _seconds_upstream(trial: Trial) -> float:
+    """What the stages spent on the scored questions, which is most of the time to answer them."""
+    written = {"extractor": SPANS, "synthesiser": ANSWERS}
+    paths = (trial.stages[name] / file for name, file in written.items() if name in trial.stages)
+    return sum(weights.load(path)["answer_seconds"] for path in paths)
 
 
 def _answers(config: GenNetConfig, corpus: Corpus, trial: Trial) -> Ragged | None:

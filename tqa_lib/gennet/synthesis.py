@@ -1,5 +1,6 @@
 """The synthesiser's stage: train it, and generate the answers that the selector will read."""
 
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -65,12 +66,19 @@ def train(config: Synthesis, trial: Trial) -> dict[str, float]:
     weights.save(trial.output / WEIGHTS, model=model.state_dict(), writable=writable.tolist())
 
     written: list[list[int]] = [[] for _ in corpus.ids]
+
+    def write(rows: np.ndarray) -> None:
+        generated = generate(model, config, corpus, rows, spans[rows], writable, device)
+        for row, answer in zip(rows, generated, strict=True):
+            written[row] = answer
+
     with inference(model, config.network.train.precision, device):
-        for rows in (selectors, corpus.dev, corpus.scored):
-            generated = generate(model, config, corpus, rows, spans[rows], writable, device)
-            for row, answer in zip(rows, generated, strict=True):
-                written[row] = answer
-    weights.save(trial.output / ANSWERS, answers=written)
+        write(selectors)
+        write(corpus.dev)
+        started = time.perf_counter()
+        write(corpus.scored)
+        seconds = time.perf_counter() - started
+    weights.save(trial.output / ANSWERS, answers=written, answer_seconds=seconds)
     answers = Ragged.of(written)
     files.write_text(trial.output / SAMPLES, _samples(corpus, spans, answers))
     rouge = mean_rouge_l(answers.take(corpus.dev), corpus.answers(corpus.dev))
