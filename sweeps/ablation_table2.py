@@ -1,8 +1,6 @@
 """Table 2 of the f-GCN paper: what visual context, the f-GCN and SSOC each add on TQA."""
 
-from tqa_lib import Paper, Row, Study, main
-from tqa_lib.datasets.baselines import CHANCE, TFIDF
-from tqa_lib.datasets.catalog import open_tqa
+from tqa_lib import CHANCE, TFIDF, Paper, Row, Study, main, open_tqa
 from tqa_lib.fgcn import FGCN
 
 COLUMNS = ("text_tf", "text_mc", "text_all", "diagram", "all")

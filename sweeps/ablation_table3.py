@@ -1,8 +1,6 @@
 """Table 3 of the f-GCN paper: what the occurrence flags add, without SSOC."""
 
-from tqa_lib import Paper, Row, Study, main
-from tqa_lib.datasets.baselines import CHANCE, TFIDF
-from tqa_lib.datasets.catalog import open_tqa
+from tqa_lib import CHANCE, TFIDF, Paper, Row, Study, main, open_tqa
 from tqa_lib.fgcn import FGCN
 
 study = Study(

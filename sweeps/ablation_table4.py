@@ -1,8 +1,6 @@
 """Table 4 of the f-GCN paper: Table 2's ablations on its other two models. "UTC" there is SSOC."""
 
-from tqa_lib import Paper, Row, Study, main
-from tqa_lib.datasets.baselines import CHANCE, TFIDF
-from tqa_lib.datasets.catalog import open_tqa
+from tqa_lib import CHANCE, TFIDF, Paper, Row, Study, main, open_tqa
 from tqa_lib.fgcn import FGCN
 
 COLUMNS = ("text_tf", "text_mc", "text_all", "diagram", "all")

@@ -1,8 +1,6 @@
 """GenNet's Table 1 on RACE, with ablations that show what each part of it adds."""
 
-from tqa_lib import Paper, Row, Study, main
-from tqa_lib.datasets.baselines import CHANCE, LONGEST_OPTION
-from tqa_lib.datasets.catalog import open_race
+from tqa_lib import CHANCE, LONGEST_OPTION, Paper, Row, Study, main, open_race
 from tqa_lib.gennet import GENNET
 
 study = Study(

@@ -43,3 +43,14 @@ def test_links_lead_somewhere(page):
 def test_every_public_name_exists():
     assert all(getattr(tqa_lib, name) is not None for name in tqa_lib.__all__)
     assert set(tqa_lib._LAZY) <= set(tqa_lib.__all__)
+
+
+def test_the_own_model_page_names_the_whole_interface():
+    words = set(re.findall(r"\w+", (ROOT / "docs" / "own-model.md").read_text()))
+    assert set(tqa_lib.__all__) <= words & set(dir(tqa_lib))
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("sweeps/*.py")), ids=lambda path: path.name)
+def test_scripts_that_users_copy_import_only_public_modules(script):
+    modules = set(re.findall(r"^(?:from|import) (tqa_lib\S*)", script.read_text(), re.M))
+    assert modules <= {"tqa_lib", "tqa_lib.fgcn", "tqa_lib.gennet", "tqa_lib.reader"}

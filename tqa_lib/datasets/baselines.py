@@ -51,5 +51,10 @@ def _best(lessons: Sequence[Lesson], merits: Iterable[Sequence[float]]) -> Outco
 
 
 CHANCE = Baseline("chance", "Chance", _chance)
+"""The expected score of guessing."""
+
 TFIDF = Baseline("tfidf", "TF-IDF", _tfidf)
+"""Picks the choice that, with its question, is closest to a paragraph of the lesson."""
+
 LONGEST_OPTION = Baseline("longest_option", "Longest option", _longest_option)
+"""Picks the choice with the most characters."""

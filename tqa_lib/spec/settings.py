@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 T = TypeVar("T")
 
 Precision = Literal["auto", "float32", "bfloat16"]
+"""The type of a config field whose "auto" the engine resolves for the hardware."""
 
 
 def setting(default: T, **bounds: float) -> T:
