@@ -2,7 +2,9 @@
 
 import ipaddress
 import json
+import os
 import shutil
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -75,6 +77,11 @@ def test_ray_keeps_to_loopback_and_leaves_no_process(swept):
     assert all((getattr(host, "ipv4_mapped", None) or host).is_loopback for host in hosts)
     assert len(swept.processes) > 4
     assert all_gone(swept.processes)
+
+
+def test_ray_keeps_to_the_cores_that_the_command_is_allowed(lab):
+    confined = "taskset", "-c", min(os.sched_getaffinity(0)), sys.executable, lab.script
+    assert "up to 1 at a time" in lab.run(*confined, "--rows", "base")[1]
 
 
 def test_mlflow_has_all_about_a_trial(swept):

@@ -62,17 +62,24 @@ class EmbeddedRay:
         self._keeper.communicate()
 
 
+def usable_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if psutil.LINUX else psutil.cpu_count()
+
+
 def _keep(home: Path) -> None:
     threading.Thread(target=_end_with_sweep, args=[home]).start()
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     import ray
 
+    # Ray heeds a container's limit, but not the cores that Slurm or `taskset` allow.
+    cpus = usable_cpus() if usable_cpus() < psutil.cpu_count() else None
     for _ in range(_ATTEMPTS):
         try:
             context = ray.init(
                 address="local",
                 include_dashboard=False,
+                num_cpus=cpus,
                 object_store_memory=200 << 20,  # only small messages go through it
                 log_to_driver=False,
                 _node_ip_address=LOOPBACK,

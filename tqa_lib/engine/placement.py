@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata
 
-import psutil
-
+from tqa_lib.engine.embedded import usable_cpus
 from tqa_lib.engine.provenance import processor
 from tqa_lib.errors import InputError
 
@@ -83,7 +82,7 @@ class Placement:
 
 def this_machine() -> Machine:
     """Counted without Ray, which a finished sweep never starts."""
-    cpus = len(os.sched_getaffinity(0)) if psutil.LINUX else psutil.cpu_count()
+    cpus = usable_cpus()
     try:
         listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
     except OSError:
