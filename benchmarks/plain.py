@@ -45,12 +45,13 @@ def plain_batch(
     contexts = IN_PARAGRAPH | (IN_TEACHING if config.visual else 0)
 
     def padded(rows: list[np.ndarray], extra: np.ndarray) -> Padded:
-        words = np.zeros(extra.shape[:2], dtype=np.int64)
+        width = extra.shape[1]
+        words = np.zeros((len(extra), width), dtype=np.int64)
         for i, row in enumerate(rows):
             words[i, : len(row)] = row
         spellings = examples.spellings.take(words.ravel())
         characters = Ragged(spellings.values.astype(np.int64) + 1, spellings.offsets).padded()
-        mask = np.arange(words.shape[1]) < np.array([len(row) for row in rows])[:, None]
+        mask = np.arange(width) < np.array([len(row) for row in rows])[:, None]
         arrays = (words, characters.reshape(*words.shape, -1), mask, extra)
         return Padded(*(torch.from_numpy(array).to(device) for array in arrays))
 

@@ -8,7 +8,7 @@ from tqa_lib.cache import cache_home
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-os.environ["RAY_worker_niceness"] = "0"  # or the other test processes starve the workers
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112 (or other tests starve the workers)
 for _name in ("TQA_DATA", "TQA_WORKSPACE", "RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
     os.environ.pop(_name, None)
 

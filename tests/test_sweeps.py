@@ -7,7 +7,7 @@ import signal
 from tests.lab import ROOT, TQA, all_gone, wait_until
 
 SWEEPS = ROOT / "sweeps"
-SMALL = "--seeds 1 --set text.pipeline=en_core_web_sm --set hidden=8".split()
+SMALL = ["--seeds", "1", "--set", "text.pipeline=en_core_web_sm", "--set", "hidden=8"]
 
 
 def predictions(workspace):

@@ -42,7 +42,8 @@ def checked(config: Any) -> Any:
 def with_precision(config: Any, precision: str) -> Any:
     """`config` with every `Precision` that is "auto" made definite."""
     changes: dict[str, Any] = {}
-    for name, hint in _hints(type(config)).items():
+    kind: type = type(config)
+    for name, hint in _hints(kind).items():
         value = getattr(config, name)
         if dataclasses.is_dataclass(value):
             changes[name] = with_precision(value, precision)

@@ -89,7 +89,7 @@ def setup_digest(part: Model | Stage, config: Any) -> str:
 
 def code_origins(part: Model | Stage) -> tuple[Origin, ...]:
     """Where the code that decides a model's or a stage's result begins."""
-    code = [part.train, part.prepare, type(part.config)]
+    code: list[Any] = [part.train, part.prepare, type(part.config)]
     if isinstance(part, Model) and part.stages is not Model.stages:
         code.append(part.stages)
     return origins_of(*filter(None, code))

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import optuna
 from filelock import FileLock
@@ -56,7 +56,9 @@ class Journal:
         self.file = self.folder / "optuna.log"
         self._setting = setting
         self._metric = models[0].metric
-        self._direction = "minimize" if self._metric.lower_is_better else "maximize"
+        self._direction: Literal["minimize", "maximize"] = (
+            "minimize" if self._metric.lower_is_better else "maximize"
+        )
 
     def open(self) -> optuna.Study:
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -80,7 +80,7 @@ class Overrides:
 
     def described(self, models: Sequence[Model]) -> dict[str, Any]:
         """The overridden settings with their values as they were understood."""
-        values = {}
+        values: dict[str, Any] = {}
         for model in models:
             settings = flatten(self.finish(self.start(model)))
             names = [*self._base_for(model), *self.fixed]

@@ -51,13 +51,13 @@ def run_search(setting: Setting, reported: Data, total: int, seeds: int, runner:
         summary = journal.summary(study)
         files.write_text(journal.folder / "search.json", json.dumps(summary, indent=1) + "\n")
         best = best_trial(study)
-        point = best and sample(_replay(best), setting.spaces, setting.overrides)
+        point = sample(_replay(best), setting.spaces, setting.overrides) if best else None
         if point:
             _config_file(point).write(config_file)
     counts = count(exploration.endings)
     counts = dataclasses.replace(counts, reused=counts.reused + earlier)
     runner.mirror.flush(_summary(journal, summary))
-    confirmation = point and _confirm(point, setting, reported, seeds, runner)
+    confirmation = _confirm(point, setting, reported, seeds, runner) if point else None
     return Found(summary, counts, confirmation, journal.file, config_file)
 
 

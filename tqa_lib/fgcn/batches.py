@@ -95,7 +95,7 @@ def collate(examples: Examples, problems: Ragged, config: NetworkConfig, device:
     pairs = np.where(readings["context"] == EMPTY, 0, -(teaching << 32 | readings["context"]))
     pairs, context_readers = _readers(pairs[:count], len(readings))
     teaching, contexts = np.divmod(-pairs, 1 << 32)
-    teaching = teaching[: roomy(np.count_nonzero(teaching), 4)]
+    teaching = teaching[: roomy(int(np.count_nonzero(teaching)), 4)]
     diagrams, diagram_readers = _readers(problems.values["diagram"], len(readings))
 
     tokens, text_of = _flagged_texts(examples, readings, config)
