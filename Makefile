@@ -43,5 +43,5 @@ bench: install
 
 .venv/test-models: .venv/pipeline
 	$(BIN)/python -m tqa_lib.text.pipeline en_core_web_sm
-	$(BIN)/python -m tqa_lib.reader.pretrained google/flan-t5-small sentence-transformers/all-MiniLM-L6-v2
+	$(BIN)/python -m tqa_lib.reader google/flan-t5-small sentence-transformers/all-MiniLM-L6-v2
 	touch $@

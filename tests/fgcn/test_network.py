@@ -141,7 +141,7 @@ def altered(examples, part):
         ({"a_flag": False}, {"answer flags"}),
         ({"q_flag": False, "a_flag": False}, {"question flags", "answer flags", "teaching flags"}),
     ],
-    ids=str,
+    ids=lambda value: str(sorted(value) if isinstance(value, set) else value),
 )
 def test_each_ablation_ignores_what_it_says_and_nothing_else(examples, changes, ignored):
     config = replace(SMALL, **changes)

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from tqa_lib import files
-from tqa_lib.cli.flags import Commands, add_format
+from tqa_lib.cli.flags import Commands, add_format, path
 from tqa_lib.diagrams.graph import DiagramGraph
 from tqa_lib.errors import InputError
 from tqa_lib.progress import console
@@ -16,9 +16,9 @@ _OVERLAY_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 def add_commands(commands: Commands) -> None:
     summary = "print the graph that is read from an image"
     parser = commands.add_parser("diagram", help=summary, description=summary)
-    parser.add_argument("image", type=_path, metavar="IMAGE", help="a PNG or JPEG file")
+    parser.add_argument("image", type=path, metavar="IMAGE", help="a PNG or JPEG file")
     parser.add_argument(
-        "--overlay", type=_path, metavar="FILE", help="also draw the graph over the image, to FILE"
+        "--overlay", type=path, metavar="FILE", help="also draw the graph over the image, to FILE"
     )
     add_format(parser, ("text", "json"))
     parser.set_defaults(run=_run)
@@ -73,7 +73,3 @@ def _as_text(graph: DiagramGraph) -> str:
             f"Objects: {graph.objects}",
         ]
     )
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser()

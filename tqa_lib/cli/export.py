@@ -1,9 +1,8 @@
 """`tqa export`: stored results as small files to commit."""
 
 import argparse
-from pathlib import Path
 
-from tqa_lib.cli.flags import Commands, add_workspace
+from tqa_lib.cli.flags import Commands, add_workspace, path
 from tqa_lib.errors import InputError
 
 
@@ -17,11 +16,7 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="(default: every study)")
     parser.add_argument(
-        "--out",
-        type=lambda text: Path(text).expanduser(),
-        default="results",
-        metavar="DIR",
-        help="(default: results)",
+        "--out", type=path, default="results", metavar="DIR", help="(default: results)"
     )
     parser.add_argument("--data", help="which data's results, where a study has several")
     parser.add_argument("--split", help="which split's results, where a study has several")
@@ -39,12 +34,11 @@ def run(args: argparse.Namespace) -> None:
     # Everything is found first, so that a mistyped name leaves the folder as it was.
     found = [find_results(n, args.workspace, data=args.data, split=args.split) for n in names]
     for results in found:
-        path = args.out / f"{results.name}{SUFFIX}"
-        write_export(results, path)
-        print(path)
+        write_export(results, file := args.out / f"{results.name}{SUFFIX}")
+        print(file)
         try:
             search = find_search(results.name, args.workspace)
         except InputError:
             continue  # a plain study
-        write_search(search, path := args.out / f"{results.name}.json")
-        print(path)
+        write_search(search, file := args.out / f"{results.name}.json")
+        print(file)

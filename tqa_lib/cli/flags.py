@@ -16,10 +16,10 @@ MAX_COUNT = 100_000
 def add_workspace(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workspace",
-        type=lambda text: Path(text).expanduser().absolute(),
+        type=lambda text: path(text).absolute(),
         default=os.environ.get("TQA_WORKSPACE") or ".",
         metavar="DIR",
-        help="holds mlflow.db, results and checkpoints "
+        help="holds mlflow.db, results and checkpoints"
         " (default: $TQA_WORKSPACE, else the current folder)",
     )
 
@@ -50,7 +50,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--config",
-        type=lambda text: Path(text).expanduser(),
+        type=path,
         metavar="FILE",
         help="settings that replace the defaults, as saved by a search",
     )
@@ -76,6 +76,10 @@ def add_placement(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--cpus-per-trial", type=_positive_amount, default=1, metavar="C", help="(default: 1)"
     )
+
+
+def path(text: str) -> Path:
+    return Path(text).expanduser()
 
 
 def names(text: str) -> list[str]:

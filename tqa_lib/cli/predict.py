@@ -1,9 +1,8 @@
 """`tqa evaluate`, `tqa answer` and `tqa explain`: using a trained model."""
 
 import argparse
-from pathlib import Path
 
-from tqa_lib.cli.flags import Commands, add_format, add_workspace
+from tqa_lib.cli.flags import Commands, add_format, add_workspace, path
 
 
 def add_commands(commands: Commands) -> None:
@@ -11,7 +10,7 @@ def add_commands(commands: Commands) -> None:
     _add_data(evaluate)
     evaluate.add_argument(
         "--predictions",
-        type=_path,
+        type=path,
         metavar="FILE",
         help="write each question's probabilities as JSON; done anyway where there is no key",
     )
@@ -32,7 +31,7 @@ def add_commands(commands: Commands) -> None:
     explain.add_argument(
         "-o",
         "--output",
-        type=_path,
+        type=path,
         default="explanation.html",
         metavar="FILE",
         help="(default: explanation.html)",
@@ -63,7 +62,7 @@ def _add(commands: Commands, name: str, summary: str) -> argparse.ArgumentParser
     parser.add_argument("reference", metavar="RUN", help="an MLflow run id, ROW or STUDY:ROW")
     add_workspace(parser)
     parser.add_argument(
-        "--script", type=_path, metavar="FILE", help="the sweep script of a model of your own"
+        "--script", type=path, metavar="FILE", help="the sweep script of a model of your own"
     )
     return parser
 
@@ -82,7 +81,7 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
 def _add_question(parser: argparse.ArgumentParser, required: bool) -> None:
     parser.add_argument(
         "--lesson",
-        type=_path,
+        type=path,
         required=required,
         metavar="FILE",
         help="a text file with blank lines between its paragraphs",
@@ -97,8 +96,4 @@ def _add_question(parser: argparse.ArgumentParser, required: bool) -> None:
         metavar="TEXT",
         help="2 to 7 of them (default: true false)",
     )
-    parser.add_argument("--image", type=_path, metavar="FILE", help="the question's diagram")
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser()
+    parser.add_argument("--image", type=path, metavar="FILE", help="the question's diagram")

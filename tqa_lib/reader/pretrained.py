@@ -1,11 +1,10 @@
-"""Finding and loading Hugging Face models. `python -m tqa_lib.reader.pretrained NAME` fetches one.
+"""Finding and loading Hugging Face models.
 
 Weights are read from safetensors files only, and a model's own code is never run.
 """
 
 import importlib.util
 import logging
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -107,8 +106,3 @@ def _dtype(precision: str) -> str:
 
 def _summary(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
-
-
-if __name__ == "__main__":
-    for argument in sys.argv[1:]:
-        print(fetch(argument))
