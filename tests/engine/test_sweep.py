@@ -41,9 +41,9 @@ def swept(tmp_path_factory):
 def copy(swept, lab):
     """The finished workspace and its script in another folder, where Ray cannot be imported."""
     shutil.copytree(swept.lab.folder, lab.folder, dirs_exist_ok=True)
-    (lab.folder / "no_ray").mkdir()
-    (lab.folder / "no_ray" / "ray.py").write_text("raise SystemExit('Ray was imported')")
-    lab.env["PYTHONPATH"] = str(lab.folder / "no_ray")
+    (installed := lab.folder / "site-packages").mkdir()  # elsewhere it would be the script's code
+    (installed / "ray.py").write_text("raise SystemExit('Ray was imported')")
+    lab.env["PYTHONPATH"] = str(installed)
     return lab
 
 
@@ -80,8 +80,8 @@ def test_ray_keeps_to_loopback_and_leaves_no_process(swept):
 
 
 def test_ray_keeps_to_the_cores_that_the_command_is_allowed(lab):
-    confined = "taskset", "-c", min(os.sched_getaffinity(0)), sys.executable, lab.script
-    assert "up to 1 at a time" in lab.run(*confined, "--rows", "base")[1]
+    confined = "taskset", "-c", max(os.sched_getaffinity(0)), sys.executable, lab.script
+    assert "up to 1 at a time" in lab.run(*confined, "--rows", "base", "--seeds", "1")[1]
 
 
 def test_mlflow_has_all_about_a_trial(swept):
@@ -147,6 +147,13 @@ def test_edited_code_is_never_served_stale_but_tqa_table_still_shows_it(swept, c
     older = copy.json(TQA, "table", "toy")
     assert older["rows"] == swept.table["rows"]
     assert "older code" in json.dumps(older)
+
+
+def test_what_a_model_prints_stays_out_of_the_result(lab):
+    edit(lab, "def stages(config):", "def stages(config):\n    print('chatter')")
+    out, err = lab.run("--dry-run", "--format", "json")
+    assert json.loads(out)["trials"]["run"] == 4
+    assert "chatter" in err
 
 
 def test_a_workspace_of_a_later_format_is_left_alone(copy):

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, NoReturn
 
 from tqa_lib.cli import flags
@@ -40,13 +41,21 @@ def run_script(
             f"  {row.key:<26} {row.label}{' (only if named)' if row.optional else ''}"
             for row in declared.rows
         ).replace("%(", "% (")
-        return _sweep(declared, parser.parse_args(argv))
-    parser.add_argument("--trials", type=flags.count, metavar="N", help="the total of trials")
-    parser.add_argument("--models", type=flags.names, metavar="A,B", help="search only these")
-    return _search(declared, parser.parse_args(argv))
+    else:
+        parser.add_argument("--trials", type=flags.count, metavar="N", help="the total of trials")
+        parser.add_argument("--models", type=flags.names, metavar="A,B", help="search only these")
+    args = parser.parse_args(argv)
+    # Ray's threads and a model's own code may print, and standard output is for the result alone.
+    with redirect_stdout(sys.stderr):
+        result, status = (
+            _sweep(declared, args) if isinstance(declared, Study) else _search(declared, args)
+        )
+    if result:
+        print(result.rstrip("\n"))
+    return status
 
 
-def _sweep(study: Study, args: argparse.Namespace) -> int:
+def _sweep(study: Study, args: argparse.Namespace) -> tuple[str, int]:
     from tqa_lib.engine import dry_run
     from tqa_lib.engine.jobs import open_data
     from tqa_lib.engine.overrides import Overrides
@@ -66,15 +75,13 @@ def _sweep(study: Study, args: argparse.Namespace) -> int:
         precision=placement.precision(),
     )
     if args.dry_run:
-        print(dry_run.describe(planned, workspace, slots, args.format == "json"))
-        return DONE
+        return dry_run.describe(planned, workspace, slots, args.format == "json"), DONE
     with Runner(workspace, placement, study.name) as runner:
         results = run_plan(planned, runner)
-    print(render(results, args.format).rstrip("\n"))
-    return TRIALS_FAILED if results.trials.failed else DONE
+    return render(results, args.format), TRIALS_FAILED if results.trials.failed else DONE
 
 
-def _search(search: Search, args: argparse.Namespace) -> int:
+def _search(search: Search, args: argparse.Namespace) -> tuple[str, int]:
     from tqa_lib.cli.searching import search_command
 
     return search_command(search, args, _placement(args)[0])

@@ -22,7 +22,10 @@ from tqa_lib.spec.data import HELD_OUT
 from tqa_lib.spec.search import Search
 
 
-def search_command(search: Search, args: argparse.Namespace, placement: Placement) -> int:
+def search_command(
+    search: Search, args: argparse.Namespace, placement: Placement
+) -> tuple[str, int]:
+    """What to print, and the exit status."""
     if args.rows:
         raise InputError("a search has no rows. --models narrows it, and --set fixes a setting.")
     workspace, overrides = Workspace(args.workspace), Overrides.parse(args.config, args.set)
@@ -34,13 +37,12 @@ def search_command(search: Search, args: argparse.Namespace, placement: Placemen
     setting = Setting(search, spaces, held_out, overrides, placement.precision())
     total, seeds = args.trials or search.trials, args.seeds or search.seeds
     if args.dry_run:
-        print(_dry_run(Journal(workspace, setting), total, seeds, args.format))
-        return DONE
+        return _dry_run(Journal(workspace, setting), total, seeds, args.format), DONE
     with Runner(workspace, placement, search.name) as runner:
         found = run_search(setting, reported, total, seeds, runner)
-    _print(found, args.format)
+    _announce(found)
     failed = not found.confirmation or found.counts.failed or found.confirmation.trials.failed
-    return TRIALS_FAILED if failed else DONE
+    return _result(found, args.format), TRIALS_FAILED if failed else DONE
 
 
 def _dry_run(journal: Journal, total: int, seeds: int, form: str) -> str:
@@ -54,7 +56,7 @@ def _dry_run(journal: Journal, total: int, seeds: int, form: str) -> str:
     )
 
 
-def _print(found: Found, form: str) -> None:
+def _announce(found: Found) -> None:
     states = Counter(trial["state"] for trial in found.summary["trials"])
     console.print(f"The study has {', '.join(f'{n} {s}' for s, n in states.items())} trials.")
     console.print(f"To browse it: optuna-dashboard {shlex.quote(str(found.journal))}")
@@ -62,6 +64,9 @@ def _print(found: Found, form: str) -> None:
         console.print(f"To use the best config: --config {shlex.quote(str(found.config_file))}")
     else:
         console.print("No trial ran to its end, so there is no best config.")
+
+
+def _result(found: Found, form: str) -> str:
     if form == "json":
         table = json.loads(render(found.confirmation, form)) if found.confirmation else {"rows": []}
         search = {
@@ -70,6 +75,5 @@ def _print(found: Found, form: str) -> None:
             "config_file": str(found.config_file) if found.confirmation else None,
         }
         counts = {"trials": dataclasses.asdict(found.counts), "confirmation": table.get("trials")}
-        print(json.dumps({**table, **counts, "search": search}, indent=2))
-    elif found.confirmation:
-        print(render(found.confirmation, form))
+        return json.dumps({**table, **counts, "search": search}, indent=2)
+    return render(found.confirmation, form) if found.confirmation else ""

@@ -2,10 +2,9 @@
 
 import logging
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -157,12 +156,12 @@ def _cause(trial: Any) -> str:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Keep Tune's own account of things off the terminal, and above all off standard output."""
+    """Keep Tune's own account of things off the terminal."""
     logger = logging.getLogger("ray.tune")
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
-        with redirect_stdout(sys.stderr), warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"ray\.")
             yield
     finally:
