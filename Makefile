@@ -6,8 +6,9 @@ BIN := .venv/bin
 # What the default models need. Without it they fetch the same on first use.
 install: .venv/pipeline
 
+# A first look, with two seeds in place of three. The script itself then trains only the third.
 table2: install
-	$(BIN)/python sweeps/ablation_table2.py $(ARGS)
+	$(BIN)/python sweeps/ablation_table2.py --seeds 2 $(ARGS)
 
 ui: .venv/installed
 	$(BIN)/tqa ui $(ARGS)
