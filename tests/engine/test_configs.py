@@ -106,6 +106,15 @@ def test_a_config_file_lies_under_the_rows_and_set_over_them(tmp_path, encoding)
     assert configs(rows, file=file)["a"] == Config(Train(lr=0.5), name="row", heads=2)
 
 
+def test_a_config_file_names_its_model_in_any_case_and_serves_no_other(tmp_path):
+    file = tmp_path / "best.json"
+    file.write_text('{"model": " M ", "settings": {"heads": 2}}')
+    assert configs([Row("a")], file=file)["a"] == Config(heads=2)
+    file.write_text('{"model": "n", "settings": {"heads": 2}}')
+    with pytest.raises(InputError, match="is for 'n', but this runs m"):
+        configs([Row("a")], file=file)
+
+
 def test_a_grid_has_every_combination():
     found = configs(grid({"heads": [1, 2], "widths": [(1, 2), (3,)]}))
     assert not any("," in key for key in found)

@@ -23,6 +23,9 @@ class ConfigFile(pydantic.BaseModel, extra="forbid"):
     model: str | None = None
     settings: dict[str, Any]
 
+    def is_for(self, model: Model) -> bool:
+        return (self.model or "").strip().lower() in ("", model.name.lower())
+
     def write(self, path: Path) -> None:
         files.write_text(path, self.model_dump_json(indent=2) + "\n")
 
@@ -62,9 +65,9 @@ class Overrides:
 
     def check(self, models: Sequence[Model]) -> None:
         """Refuse whatever would apply to none of the models."""
-        names = [model.name for model in models]
-        if self.base and self.base.model not in (None, *names):
-            raise InputError(f"--config is for {self.base.model}, but this runs {', '.join(names)}")
+        if self.base and not any(map(self.base.is_for, models)):
+            names = ", ".join(model.name for model in models)
+            raise InputError(f"--config is for {self.base.model!r}, but this runs {names}")
         known = {name: None for model in models for name in flatten(checked(model.config))}
         for name in [*(self.base.settings if self.base else ()), *self.fixed]:
             if name not in known:
@@ -91,7 +94,7 @@ class Overrides:
         return digest([self.base and self.base.settings, dict(self.fixed)])
 
     def _base_for(self, model: Model) -> Mapping[str, Any]:
-        return self.base.settings if self.base and self.base.model in (None, model.name) else {}
+        return self.base.settings if self.base and self.base.is_for(model) else {}
 
 
 def _where_known(config: Any, changes: Mapping[str, Any]) -> Any:

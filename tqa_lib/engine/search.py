@@ -99,7 +99,7 @@ def _confirm(point: Point, setting: Setting, data: Data, seeds: int, runner: Run
     name = setting.search.name
     study = Study(name, model, rows, title=f"{name}: the best config on fresh seeds")
     settings = flatten(model.config)
-    base = overrides.base if overrides.base and overrides.base.model in (None, model.name) else None
+    base = overrides.base if overrides.base and overrides.base.is_for(model) else None
     own = Overrides(base, {k: v for k, v in overrides.fixed.items() if k in settings})
     fresh = range(SEED + 1, SEED + 1 + seeds)
     planned = plan(study, lambda: data, own, rows=None, seeds=fresh, precision=setting.precision)
