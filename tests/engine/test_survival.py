@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 from collections import Counter
@@ -11,7 +10,7 @@ from collections import Counter
 import pytest
 
 from tests.engine.test_sweep import luck
-from tests.lab import all_gone, means, wait_until
+from tests.lab import all_gone, free_port, is_listening, means, wait_until
 
 
 def stop_while_holding(lab, number, *flags, **env):
@@ -91,24 +90,18 @@ def test_two_sweeps_in_one_workspace_train_nothing_twice(lab):
 
 
 def test_results_outlast_an_mlflow_outage(lab):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     uri = lab.env["MLFLOW_TRACKING_URI"] = f"http://127.0.0.1:{port}"
-
-    def is_up():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
 
     def serve():
         command = f"-m mlflow server --port {port} --workers 1 --backend-store-uri sqlite:///far.db"
         server = lab.start(sys.executable, *command.split(), MLFLOW_SERVER_ENABLE_JOB_EXECUTION="0")
-        wait_until(is_up)
+        wait_until(lambda: is_listening(port))
         return server
 
     def stop(server):
         os.killpg(server.pid, signal.SIGKILL)
-        wait_until(lambda: not is_up())
+        wait_until(lambda: not is_listening(port))
 
     server = serve()
     try:

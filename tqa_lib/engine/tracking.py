@@ -26,7 +26,7 @@ from mlflow.entities import Metric, Param, Run, RunTag
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 
-# Without this, the UI opens an experiment on its tracing page, where no runs are shown.
+# Tells MLflow that an experiment holds training runs, not traces of language-model calls.
 _TRAINING_EXPERIMENT = {"mlflow.experimentKind": "custom_model_development"}
 
 _STATUS = {
@@ -36,6 +36,18 @@ _STATUS = {
     "pruned": "KILLED",
     "interrupted": "KILLED",
 }
+
+
+def run_pages(uri: str) -> dict[str, str]:
+    """For each experiment, the path of the UI's page that lists its runs.
+
+    The UI starts in its GenAI mode, in which an experiment opens on a page without any runs.
+    """
+    return {
+        each.name: f"/#/experiments/{each.experiment_id}/runs?workflowType=machine_learning"
+        for each in MlflowClient(uri).search_experiments(order_by=["name"])
+        if each.name != "Default"
+    }
 
 
 class Tracker:
