@@ -51,7 +51,7 @@ def _dry_run(journal: Journal, total: int, seeds: int, form: str) -> str:
     if form == "json":
         return json.dumps({"trials": {"run": due, "reused": done, "failed": 0}, "rows": []})
     return (
-        f"{due} trials would run; the study already has {done}."
+        f"Trials to run: {due}, already in the study: {done}."
         f" Confirming the best takes up to {2 * seeds} more."
     )
 

@@ -43,8 +43,8 @@ def describe(plan: Plan, workspace: Workspace, slots: int | None, as_json: bool)
     lines = [
         f"{plan.manifest.title}, on {data.name} ({data.split})\n",
         tabulate(rows, headers="keys", disable_numparse=True),
-        f"\n{len(due)} trials and {len(due_stages)} stages would run;"
-        f" {len(trials) - len(due)} trials are reused.",
+        f"\nTrials to run: {len(due)}, reused: {len(trials) - len(due)}."
+        f" Stages to run: {len(due_stages)}.",
     ]
     if work and seconds is None:
         lines.append("There are no earlier runs on this data to estimate the time from.")
