@@ -47,8 +47,8 @@ class Display:
     def live(self, slots: Callable[[], int]) -> Iterator[None]:
         self._slots = slots
         if self._open:
-            jobs = "1 job" if len(self._open) == 1 else f"{len(self._open)} jobs"
-            self._say(f"Running {jobs}, up to {slots()} at a time")
+            jobs = len(self._open) + self.expected
+            self._say(f"Running {jobs} job{'s' * (jobs != 1)}, up to {slots()} at a time")
         if console.is_terminal:
             with self._bars:
                 yield
