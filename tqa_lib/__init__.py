@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tqa_lib.diagrams.graph import DiagramConfig
     from tqa_lib.diagrams.sources import diagram_graphs
     from tqa_lib.loading import load_results, load_search
+    from tqa_lib.progress import track
     from tqa_lib.report.curves import learning_curves
     from tqa_lib.report.forest import forest_plot
     from tqa_lib.report.searches import search_plot
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that a model still loads where there is only torch, PyG and NumPy.
 _LAZY = {
     "cached": "tqa_lib.cache",
+    "track": "tqa_lib.progress",
     "main": "tqa_lib.cli.script",
     "CHANCE": "tqa_lib.datasets.baselines",
     "LONGEST_OPTION": "tqa_lib.datasets.baselines",
@@ -68,7 +70,8 @@ _LAZY = {
 # A name here is promised to every later release.
 __all__ = [  # noqa: RUF022 (in order of need)
     # A model
-    "Model", "Stage", "Trial", "Outcomes", "Metric", "Precision", "setting", "cached", "InputError",
+    "Model", "Stage", "Trial", "Outcomes", "Metric", "Precision", "setting", "InputError",
+    "cached", "track",
     # A table or a search
     "Study", "Row", "leave_one_out", "grid", "Paper", "Baseline", "Data", "Column",
     "Search", "Space", "Suggest", "main",

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from tqa_lib import Data, InputError, Lesson, Question, cached, diagram_graphs, load_task
+from tqa_lib import Data, InputError, Lesson, Question, cached, diagram_graphs, load_task, track
 from tqa_lib.reader import prompts
 from tqa_lib.reader.config import ReaderConfig
 from tqa_lib.reader.examples import Example, write_examples
@@ -25,8 +25,11 @@ def prepare(config: ReaderConfig, data: Data) -> Path:
 
     def build(folder: Path) -> None:
         task = load_task(data)
-        write_examples(folder / "scored.jsonl", make_examples(config, task.scored))
-        write_examples(folder / "train.jsonl", make_examples(config, sample(task.train, training)))
+        for name, lessons in (("scored", task.scored), ("train", sample(task.train, training))):
+            examples = make_examples(config, lessons)
+            if count := sum(len(lesson.questions) for lesson in lessons):
+                examples = track(examples, f"Making {count:,} prompts", count)
+            write_examples(folder / f"{name}.jsonl", examples)
         sources = {"model": model, "encoder": encoder}
         commits = {name: source for name, source in sources.items() if isinstance(source, str)}
         (folder / "commits.json").write_text(json.dumps(commits), encoding="utf-8")
