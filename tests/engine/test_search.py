@@ -12,6 +12,7 @@ from tests.engine.test_survival import stop_while_holding
 from tests.engine.test_sweep import luck
 from tests.lab import means
 from tqa_lib import Data, InputError, Model, Search, Space
+from tqa_lib.engine.journal import importance
 from tqa_lib.engine.overrides import Overrides
 from tqa_lib.engine.spaces import fitting_spaces, named_spaces, sample
 
@@ -108,6 +109,23 @@ def test_a_fixed_setting_is_not_searched_but_still_steers_the_space():
     point = sample(trial, SPACES[:1], Overrides.parse(None, ["deep=true"]))
     assert set(trial.params) == {"model", "one.depth"}
     assert point.config == Config(True, trial.params["one.depth"])
+
+
+def test_importance_waits_for_ten_trials_and_does_not_rest_on_the_best_alone():
+    study = optuna.create_study(direction="maximize")
+    either = optuna.distributions.CategoricalDistribution([False, True])
+    # `useful` is worth 10 points. The best trial happens to be the only one with `idle` on.
+    for number in range(10):
+        assert importance(study) == {}
+        params = {"useful": number >= 5, "idle": number == 9}
+        study.add_trial(
+            optuna.create_trial(
+                params=params,
+                distributions=dict.fromkeys(params, either),
+                value=10 * params["useful"] + number / 10,
+            )
+        )
+    assert importance(study)["useful"] > 0.8
 
 
 def test_models_are_narrowed_by_flag_and_by_data():

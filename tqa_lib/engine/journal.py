@@ -22,6 +22,9 @@ from tqa_lib.spec.search import Search, Space
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
+# Importance compares the best trials with all. Optuna advises at least this many of the best, and
+# its default of a tenth leaves a small study with one.
+_TOP_TRIALS = 5
 _STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 
 
@@ -99,7 +102,7 @@ class Journal:
             "metric": self._metric.name,
             "direction": self._direction,
             "trials": trials,
-            "importance": _importance(study),
+            "importance": importance(study),
             "best": best and next(trial for trial in trials if trial["number"] == best.number),
         }
 
@@ -114,12 +117,13 @@ def counted(study: optuna.Study) -> int:
     return len(study.get_trials(False, (TrialState.COMPLETE, TrialState.PRUNED)))
 
 
-def _importance(study: optuna.Study) -> dict[str, float]:
+def importance(study: optuna.Study) -> dict[str, float]:
     """By PED-ANOVA, which allows for parameters that only some trials have."""
-    values = {trial.value for trial in study.get_trials(False, (TrialState.COMPLETE,))}
-    if len(values) < 3:
+    values = [trial.value for trial in study.get_trials(False, (TrialState.COMPLETE,))]
+    if len(values) < 2 * _TOP_TRIALS or len(set(values)) < 3:
         return {}
+    top = max(0.1, _TOP_TRIALS / len(values))
     with warnings.catch_warnings(action="ignore"):
-        evaluator = optuna.importance.PedAnovaImportanceEvaluator()
+        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=top)
         shares = optuna.importance.get_param_importances(study, evaluator=evaluator)
     return {name: float(share) for name, share in shares.items()}

@@ -69,4 +69,4 @@ def _importance(axes: Axes, shares: Mapping[str, float]) -> None:
     axes.margins(x=0.15)
     tidy(axes, grid="x")
     axes.xaxis.set_major_formatter("{x:.0%}")
-    axes.set_title("parameter importance", loc="left", size=9.5, color=MUTED)
+    axes.set_title("importance, among complete trials", loc="left", size=9.5, color=MUTED)
