@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import GradientBoostingRegressor
@@ -9,6 +10,7 @@ from sklearn.ensemble import GradientBoostingRegressor
 import tqa_lib
 from tests.lab import ROOT, TQA, means
 
+EXPORTS = ROOT / "results"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -38,6 +40,21 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize(
+    ("page", "export"),
+    [
+        ("README.md", "table2"),
+        *(("docs/results.md", file.name.split(".")[0]) for file in sorted(EXPORTS.glob("*.gz"))),
+    ],
+)
+def test_the_reported_figures_are_those_of_the_exports(page, export):
+    lines = [line for line in (ROOT / page).read_text().splitlines() if line.startswith("|")]
+    for row in tqa_lib.load_results(EXPORTS / f"{export}.json.gz").rows:
+        if row.runs:
+            mean = 100 * np.mean([run.outcomes.scores for run in row.runs])
+            assert any(f"| {row.label} |" in line and f"| {mean:.2f} " in line for line in lines)
 
 
 def test_every_public_name_exists():
