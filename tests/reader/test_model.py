@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -53,6 +55,22 @@ def test_adapters_start_as_the_pretrained_model_and_alone_are_trained(tiny, exam
     assert adapted.probabilities(examples) == Reader(config(tiny), tiny).probabilities(examples)
     # Three attentions of four 16 x 16 layers, and two feed-forwards of two 16 x 32 layers.
     assert sum(map(torch.numel, adapted.tuned().values())) == 2 * (12 * 32 + 4 * 48)
+
+
+def test_long_prompts_train_in_parts_with_the_whole_batchs_gradient(tiny, examples):
+    reader = Reader(config(tiny, {"tune": "all"}), tiny).eval()
+    long = [replace(each, tokens=(each.tokens * 30)[: 512 - n]) for n, each in enumerate(examples)]
+    answers = torch.tensor([each.question.answer for each in long])
+    whole = torch.nn.functional.cross_entropy(reader(long), answers)
+    sizes = []
+    reader.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    loss = reader.loss(long)
+    weights = list(reader.tuned().values())
+    torch.testing.assert_close(loss, whole)
+    torch.testing.assert_close(
+        torch.autograd.grad(loss, weights), torch.autograd.grad(whole, weights)
+    )
+    assert sizes == [3, 1, 1, 3]  # Forwards, and again backwards.
 
 
 def test_batches_hold_like_lengths_within_the_budget():

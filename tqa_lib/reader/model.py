@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
+from torch.utils.checkpoint import checkpoint
 
 from tqa_lib.reader.config import ReaderConfig, Source
 from tqa_lib.reader.examples import Example
@@ -51,13 +52,33 @@ class Reader(nn.Module):
             ).logits[:, 0]
         return logits.gather(1, replies.clamp(min=0)).float().masked_fill(replies < 0, -torch.inf)
 
+    def loss(self, examples: Sequence[Example]) -> Tensor:
+        """The mean cross-entropy of the right choices.
+
+        Long prompts go through in parts, each computed again for its gradient, so that memory
+        holds one part's activations and not the whole batch's.
+        """
+
+        # `checkpoint` repeats dropout only on the devices of its tensor arguments.
+        def summed(part: Sequence[Example], answers: Tensor) -> Tensor:
+            return nn.functional.cross_entropy(self(part), answers, reduction="sum")
+
+        answers = torch.tensor([each.question.answer for each in examples], device=self.lm.device)
+        parts = self._parts(examples)
+        if len(parts) == 1:
+            return summed(examples, answers) / len(examples)
+        losses = [
+            checkpoint(summed, [examples[row] for row in rows], answers[rows], use_reentrant=False)
+            for rows in parts
+        ]
+        return torch.stack(losses).sum() / len(examples)
+
     @torch.no_grad()
     def probabilities(self, examples: Sequence[Example]) -> list[list[float]]:
         """The probability of each choice of each example."""
         self.eval()
-        budget = _CPU_BATCH_TOKENS if self.lm.device.type == "cpu" else _GPU_BATCH_TOKENS
         found: dict[int, list[float]] = {}
-        for rows in by_length([example.tokens for example in examples], budget):
+        for rows in self._parts(examples):
             batch = self([examples[row] for row in rows]).softmax(dim=1).tolist()
             found.update(zip(rows, batch, strict=True))
         return [found[row][: len(example.replies)] for row, example in enumerate(examples)]
@@ -65,6 +86,10 @@ class Reader(nn.Module):
     def tuned(self) -> dict[str, Tensor]:
         """The parameters that training changes, by name."""
         return {name: value for name, value in self.named_parameters() if value.requires_grad}
+
+    def _parts(self, examples: Sequence[Example]) -> list[list[int]]:
+        budget = _CPU_BATCH_TOKENS if self.lm.device.type == "cpu" else _GPU_BATCH_TOKENS
+        return list(by_length([example.tokens for example in examples], budget))
 
     def _padded(self, rows: Sequence[list[int]]) -> Tensor:
         padded = pad_sequence(list(map(torch.tensor, rows)), batch_first=True, padding_value=-1)

@@ -37,10 +37,6 @@ def train(config: ReaderConfig, trial: Trial) -> Outcomes:
     examples = read_examples(trial.data / "train.jsonl")
     epochs: list[Outcomes] = []
 
-    def loss(batch: Sequence[Example]) -> Tensor:
-        answers = torch.tensor([example.question.answer for example in batch], device=trial.device)
-        return torch.nn.functional.cross_entropy(reader(batch), answers)
-
     def evaluate() -> dict[str, float]:
         epochs.append(_answer(reader, scored))
         return {"score": epochs[-1].mean()}
@@ -50,7 +46,7 @@ def train(config: ReaderConfig, trial: Trial) -> Outcomes:
         config.train,
         trial,
         batches=lambda rng: _batches(examples, config.train.batch_size, rng),
-        loss=loss,
+        loss=reader.loss,
         evaluate=evaluate,
     )
     save_file(reader.tuned(), trial.output / _WEIGHTS)
