@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from tqa_lib.engine.estimates import Estimates, Kind, duration, kind_of
 from tqa_lib.engine.schedule import Event
 from tqa_lib.engine.workspace import Workspace
+from tqa_lib.plurals import plural
 from tqa_lib.progress import console
 
 _LOG_INTERVAL = 30
@@ -47,8 +48,7 @@ class Display:
     def live(self, slots: Callable[[], int]) -> Iterator[None]:
         self._slots = slots
         if self._open:
-            jobs = len(self._open) + self.expected
-            self._say(f"Running {jobs} job{'s' * (jobs != 1)}, up to {slots()} at a time")
+            self._say(f"Running {plural(self._unfinished(), 'job')}, up to {slots()} at a time")
         if console.is_terminal:
             with self._bars:
                 yield
@@ -108,14 +108,17 @@ class Display:
             self._seconds[kind_of(job)].append(seconds := time.monotonic() - began)
             self._say(f"{line} after {duration(seconds)}{self._time_left()}")
 
+    def _unfinished(self) -> int:
+        return len(self._open) + self.expected
+
     def _total(self) -> int:
-        return self._done + len(self._open) + self.expected
+        return self._done + self._unfinished()
 
     def _time_left(self) -> str:
         """Kinds of job that have never been timed are taken to be like the average."""
         costs = {kind: self._cost(kind) for kind in self._left}
         known = [cost for cost in costs.values() if cost]
-        jobs = len(self._open) + self.expected
+        jobs = self._unfinished()
         if not known or not jobs:
             return ""
         average = statistics.fmean(known)

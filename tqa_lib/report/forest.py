@@ -9,6 +9,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.transforms import blended_transform_factory
 
 from tqa_lib.errors import InputError, unknown
+from tqa_lib.plurals import plural
 from tqa_lib.report.canvas import BLUE, GREEN, INK, MUTED, ORANGE, RED, canvas, literal, tidy
 from tqa_lib.report.comparisons import Comparison
 from tqa_lib.report.layout import data_name, number_format, p_value
@@ -66,9 +67,7 @@ def forest_plot(results: Results, column: str | None = None) -> Figure:
     facts = [
         data_name(summary),
         f"{labels[column]}: {max(each.examples for each in shown):,} examples",
-        f"{seeds[0]} to {seeds[-1]} seeds"
-        if seeds[1:]
-        else f"{seeds[0]} seed{'s' * (seeds[0] > 1)}",
+        f"{seeds[0]} to {seeds[-1]} seeds" if seeds[1:] else plural(seeds[0], "seed"),
         *summary.warnings,
         *([f"the {len(shown)} largest of {len(every)} differences"] if every[MAX_ROWS:] else []),
     ]

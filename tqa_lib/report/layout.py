@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from tqa_lib.plurals import plural
 from tqa_lib.report.comparisons import MIN_CLUSTERS, MIN_SEEDS, Comparison
 from tqa_lib.report.summary import Cell, Entry, Summary
 from tqa_lib.spec.data import Column
@@ -62,7 +63,7 @@ def score_grids(summary: Summary) -> list[Grid]:
         if entry.kind == "baseline":
             label += ", computed"
         elif len(set(seeds.values())) > 1 and entry.key in seeds:
-            label += f", {_count(seeds[entry.key], 'seed')}"
+            label += f", {plural(seeds[entry.key], 'seed')}"
         label = " ".join([label, *(marks[remark] for remark in entry.remarks)])
         scores = (_score(cell, spec) for cell in cells)
         return Line((label, *scores), ("", *published) if any(published) else ())
@@ -154,7 +155,7 @@ def _score_legend(summary: Summary, seeds: Mapping[str, int]) -> str:
     if counts == {1}:
         legend += ", one seed"
     elif counts:
-        legend += f", mean ±sd over {_count(max(counts), 'seed') if len(counts) == 1 else 'seeds'}"
+        legend += f", mean ±sd over {plural(max(counts), 'seed') if len(counts) == 1 else 'seeds'}"
     legend += "."
     if any(cell.paper is not None for entry in summary.entries for cell in entry.cells.values()):
         legend += " Figures in parentheses are published"
@@ -222,7 +223,3 @@ def _verdict(comparison: Comparison) -> str:
 
 def _batches(columns: Sequence[Column]) -> list[Sequence[Column]]:
     return [columns[at : at + COLUMNS_PER_GRID] for at in range(0, len(columns), COLUMNS_PER_GRID)]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
