@@ -3,9 +3,11 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -122,6 +124,25 @@ def test_results_outlast_an_mlflow_outage(lab):
         assert sorted(metric.step for metric in history) == [1, 2, 3, 4]
     finally:
         stop(server)
+
+
+def test_a_kill_leaves_no_half_made_mlflow_database(lab):
+    database = lab.folder / "mlflow.db"
+
+    def schema():
+        with closing(sqlite3.connect(database)) as connection:
+            return connection.execute("select sql from sqlite_master").fetchall()
+
+    (lab.folder / "hold").touch()
+    driver = lab.start("--rows", "base", "--seeds", "1")
+    wait_until(database.exists)
+    processes = driver.children(recursive=True)
+    os.killpg(driver.pid, signal.SIGKILL)
+    lab.finish(driver, -signal.SIGKILL)
+    wait_until(lambda: all_gone(processes))
+    left = schema()
+    lab.mlflow().search_experiments()  # Finishes what is missing, or fails to.
+    assert schema() == left
 
 
 def test_a_full_disk_is_named_and_loses_nothing_finished(lab):

@@ -13,7 +13,7 @@ from tqa_lib.hashing import digest
 
 
 def tracking_uri(workspace: Workspace) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{workspace.root / 'mlflow.db'}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{workspace.database}"
 
 
 def stamp(record: Record, status: Status) -> str:

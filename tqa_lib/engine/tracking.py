@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shutil
 import tempfile
 import time
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from typing import Any
 from tqa_lib.engine.receipts import Receipts, Summary, stamp, tracking_uri
 from tqa_lib.engine.records import Record
 from tqa_lib.engine.workspace import Folder, Workspace
+from tqa_lib.files import replacing
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 # The mirror retries by itself. MLflow's own retries would hold it up for minutes.
@@ -25,6 +27,8 @@ from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param, Run, RunTag
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
+# It prints the traceback of each database error, which it then raises too.
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 # Tells MLflow that an experiment holds training runs, not traces of language-model calls.
 _TRAINING_EXPERIMENT = {"mlflow.experimentKind": "custom_model_development"}
@@ -54,6 +58,8 @@ class Tracker:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._uri = tracking_uri(workspace)
+        if self._uri == f"sqlite:///{workspace.database}" and not workspace.database.exists():
+            _create_database(workspace.database)
         self._client = MlflowClient(self._uri)
         self._experiments: dict[str, str] = {}
 
@@ -166,6 +172,15 @@ class Tracker:
             [Param(_key(name), str(value)) for name, value in params.items()],
             [RunTag(name, str(value)) for name, value in tags.items()],
         )
+
+
+def _create_database(path: Path) -> None:
+    """Whole or not at all: MLflow takes many steps, and cannot always go on from half of them."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        made = Path(folder, path.name)
+        MlflowClient(f"sqlite:///{made}").search_experiments()
+        with replacing(path) as draft:
+            shutil.copyfile(made, draft)
 
 
 def _setting(record: Record) -> dict[str, Any]:

@@ -82,6 +82,7 @@ class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
         self.store = self.root / "tqa-store"
+        self.database = self.root / "mlflow.db"
         if self.root.is_file():
             raise InputError(f"the workspace {self.root} is a file, not a folder")
         with suppress(FileNotFoundError):
