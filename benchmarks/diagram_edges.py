@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tabulate import tabulate
 
-from tqa_lib.datasets.lessons import TextBox
-from tqa_lib.diagrams.ai2d import read_parse
-from tqa_lib.diagrams.boxes import box_graph, centre
-from tqa_lib.diagrams.graph import DiagramGraph, Edge, undirected
+from tqa_lib.qa.datasets.lessons import TextBox
+from tqa_lib.qa.diagrams.ai2d import read_parse
+from tqa_lib.qa.diagrams.boxes import box_graph, centre
+from tqa_lib.qa.diagrams.graph import DiagramGraph, Edge, undirected
 
 Rule = Callable[[Sequence[TextBox]], Sequence[Edge]]
 

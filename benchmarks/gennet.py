@@ -169,8 +169,8 @@ def measure(
 
 
 def main() -> None:
-    from tqa_lib.datasets.catalog import open_race
     from tqa_lib.gennet.prepare import prepare_task
+    from tqa_lib.qa.datasets.catalog import open_race
 
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", help="RACE (default: the bundled sample)")

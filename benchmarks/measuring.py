@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tqa_lib.cache import cache_home
+from tqa_lib.base.cache import cache_home
 
 
 class Cost(NamedTuple):

@@ -3,12 +3,12 @@
 import argparse
 
 from benchmarks.measuring import cold_cache, cost
-from tqa_lib.datasets.catalog import open_tqa
-from tqa_lib.datasets.tasks import load_task
 from tqa_lib.fgcn import FGCN
+from tqa_lib.qa.datasets.catalog import open_tqa
+from tqa_lib.qa.datasets.tasks import load_task
+from tqa_lib.qa.text.parsing import BATCH_SIZE
+from tqa_lib.qa.text.pipeline import find_pipeline, load_pipeline
 from tqa_lib.spec.data import Data
-from tqa_lib.text.parsing import BATCH_SIZE
-from tqa_lib.text.pipeline import find_pipeline, load_pipeline
 
 
 def parse_only(paragraphs: list[str]) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks.measuring import cold_cache, cost
 from tqa_lib import Trial
-from tqa_lib.datasets.lessons import Task
 from tqa_lib.fgcn import FGCN
+from tqa_lib.qa.datasets.lessons import Task
 from tqa_lib.spec.settings import Precision
 
 
@@ -29,9 +29,9 @@ def train(folder: Path, precision: Precision) -> None:
 
 def main() -> None:
     # Imported here, so that they do not count in the memory of the processes that train.
-    from tqa_lib.datasets.catalog import open_tqa
-    from tqa_lib.datasets.tasks import load_task
-    from tqa_lib.text.pipeline import find_pipeline
+    from tqa_lib.qa.datasets.catalog import open_tqa
+    from tqa_lib.qa.datasets.tasks import load_task
+    from tqa_lib.qa.text.pipeline import find_pipeline
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", help="TQA's folder or archive; default: as in a sweep")

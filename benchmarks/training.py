@@ -107,7 +107,7 @@ def main() -> None:
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
     if not args.prepared:
-        from tqa_lib.datasets.catalog import open_tqa
+        from tqa_lib.qa.datasets.catalog import open_tqa
 
         data = open_tqa(args.data)
         assert FGCN.prepare

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab import Lab
-from tqa_lib.cache import cache_home
+from tqa_lib.base.cache import cache_home
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"

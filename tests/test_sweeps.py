@@ -54,9 +54,9 @@ def test_gennet_rows_share_their_generator(lab):
 def test_the_search_draws_valid_configs_of_both_models():
     import optuna
 
-    from tqa_lib.cli.sweep import shipped
-    from tqa_lib.engine.overrides import Overrides
-    from tqa_lib.engine.spaces import sample
+    from tqa_lib.cli.commands.sweep import shipped
+    from tqa_lib.engine.plan.overrides import Overrides
+    from tqa_lib.engine.search.spaces import sample
 
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
     points = [sample(study.ask(), shipped("search").spaces, Overrides()) for _ in range(300)]

@@ -7,7 +7,7 @@ The names below, with the three models (`tqa_lib.fgcn.FGCN`, `tqa_lib.gennet.GEN
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tqa_lib.errors import InputError
+from tqa_lib.base.errors import InputError
 from tqa_lib.spec.data import Column, Data
 from tqa_lib.spec.model import Model, Stage
 from tqa_lib.spec.outcomes import Metric, Outcomes
@@ -17,52 +17,52 @@ from tqa_lib.spec.study import Baseline, Paper, Row, Study, grid, leave_one_out
 from tqa_lib.spec.trial import Trial
 
 if TYPE_CHECKING:
-    from tqa_lib.cache import cached
+    from tqa_lib.base.progress import track
     from tqa_lib.cli.script import main
-    from tqa_lib.datasets.baselines import CHANCE, LONGEST_OPTION, TFIDF
-    from tqa_lib.datasets.catalog import open_race, open_tqa
-    from tqa_lib.datasets.lessons import Lesson, Question
-    from tqa_lib.datasets.scoring import score
-    from tqa_lib.datasets.tasks import load_task
-    from tqa_lib.diagrams.graph import DiagramConfig
-    from tqa_lib.diagrams.sources import diagram_graphs
-    from tqa_lib.loading import load_results, load_search
-    from tqa_lib.progress import track
-    from tqa_lib.report.curves import learning_curves
-    from tqa_lib.report.forest import forest_plot
-    from tqa_lib.report.searches import search_plot
-    from tqa_lib.spec.prediction import GraphEvidence, Node, Prediction, TextEvidence, Trained
-    from tqa_lib.text.retrieval import tfidf_scores
+    from tqa_lib.engine.loading import load_results, load_search
+    from tqa_lib.identity.cached import cached
+    from tqa_lib.qa.datasets.baselines import CHANCE, LONGEST_OPTION, TFIDF
+    from tqa_lib.qa.datasets.catalog import open_race, open_tqa
+    from tqa_lib.qa.datasets.lessons import Lesson, Question
+    from tqa_lib.qa.datasets.scoring import score
+    from tqa_lib.qa.datasets.tasks import load_task
+    from tqa_lib.qa.diagrams.graph import DiagramConfig
+    from tqa_lib.qa.diagrams.sources import diagram_graphs
+    from tqa_lib.qa.prediction import GraphEvidence, Node, Prediction, TextEvidence, Trained
+    from tqa_lib.qa.text.retrieval import tfidf_scores
+    from tqa_lib.report.plots.curves import learning_curves
+    from tqa_lib.report.plots.forest import forest_plot
+    from tqa_lib.report.plots.searches import search_plot
     from tqa_lib.training.config import TrainConfig
     from tqa_lib.training.loop import fit
 
 # Imported on first use, so that a model still loads where there is only torch, PyG and NumPy.
 _LAZY = {
-    "cached": "tqa_lib.cache",
-    "track": "tqa_lib.progress",
+    "cached": "tqa_lib.identity.cached",
+    "track": "tqa_lib.base.progress",
     "main": "tqa_lib.cli.script",
-    "CHANCE": "tqa_lib.datasets.baselines",
-    "LONGEST_OPTION": "tqa_lib.datasets.baselines",
-    "TFIDF": "tqa_lib.datasets.baselines",
-    "open_race": "tqa_lib.datasets.catalog",
-    "open_tqa": "tqa_lib.datasets.catalog",
-    "Lesson": "tqa_lib.datasets.lessons",
-    "Question": "tqa_lib.datasets.lessons",
-    "score": "tqa_lib.datasets.scoring",
-    "load_task": "tqa_lib.datasets.tasks",
-    "DiagramConfig": "tqa_lib.diagrams.graph",
-    "diagram_graphs": "tqa_lib.diagrams.sources",
-    "load_results": "tqa_lib.loading",
-    "load_search": "tqa_lib.loading",
-    "learning_curves": "tqa_lib.report.curves",
-    "forest_plot": "tqa_lib.report.forest",
-    "search_plot": "tqa_lib.report.searches",
-    "GraphEvidence": "tqa_lib.spec.prediction",
-    "Node": "tqa_lib.spec.prediction",
-    "Prediction": "tqa_lib.spec.prediction",
-    "TextEvidence": "tqa_lib.spec.prediction",
-    "Trained": "tqa_lib.spec.prediction",
-    "tfidf_scores": "tqa_lib.text.retrieval",
+    "CHANCE": "tqa_lib.qa.datasets.baselines",
+    "LONGEST_OPTION": "tqa_lib.qa.datasets.baselines",
+    "TFIDF": "tqa_lib.qa.datasets.baselines",
+    "open_race": "tqa_lib.qa.datasets.catalog",
+    "open_tqa": "tqa_lib.qa.datasets.catalog",
+    "Lesson": "tqa_lib.qa.datasets.lessons",
+    "Question": "tqa_lib.qa.datasets.lessons",
+    "score": "tqa_lib.qa.datasets.scoring",
+    "load_task": "tqa_lib.qa.datasets.tasks",
+    "DiagramConfig": "tqa_lib.qa.diagrams.graph",
+    "diagram_graphs": "tqa_lib.qa.diagrams.sources",
+    "load_results": "tqa_lib.engine.loading",
+    "load_search": "tqa_lib.engine.loading",
+    "learning_curves": "tqa_lib.report.plots.curves",
+    "forest_plot": "tqa_lib.report.plots.forest",
+    "search_plot": "tqa_lib.report.plots.searches",
+    "GraphEvidence": "tqa_lib.qa.prediction",
+    "Node": "tqa_lib.qa.prediction",
+    "Prediction": "tqa_lib.qa.prediction",
+    "TextEvidence": "tqa_lib.qa.prediction",
+    "Trained": "tqa_lib.qa.prediction",
+    "tfidf_scores": "tqa_lib.qa.text.retrieval",
     "TrainConfig": "tqa_lib.training.config",
     "fit": "tqa_lib.training.loop",
 }

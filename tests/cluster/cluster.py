@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tests.cluster.hosts import ADDRESSES, HOME, USER, Host
 from tests.lab import ROOT, wait_until
-from tqa_lib.engine.workspace import Workspace
-from tqa_lib.text.pipeline import find_pipeline
+from tqa_lib.engine.store.workspace import Workspace
+from tqa_lib.qa.text.pipeline import find_pipeline
 
 PIPELINE = "en_core_web_sm"
 DATA = f"{HOME}/textbook"
@@ -50,7 +50,7 @@ class Cluster:
         for host in (self.head, *self.workers):
             host.lend_packages("tqa-cluster/venv")
         for host in (self.laptop, self.head):
-            shutil.copytree(ROOT / "tqa_lib/datasets/samples/tqa", host.home / "textbook")
+            shutil.copytree(ROOT / "tqa_lib/qa/datasets/samples/tqa", host.home / "textbook")
             shutil.copytree(find_pipeline(PIPELINE), host.home / ".cache/tqa/pipelines" / PIPELINE)
         for worker in self.workers:
             (worker.home / ".bashrc").write_text(_GATE)

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from tests.lab import PATIENCE, ROOT
-from tqa_lib.cache import cache_home
+from tqa_lib.base.cache import cache_home
 
 USER = "lab"
 HOME = "/run/disk/home"

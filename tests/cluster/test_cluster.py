@@ -17,7 +17,7 @@ import pytest
 from tests.cluster.cluster import DATA, PIPELINE, table_in
 from tests.cluster.hosts import HOME
 from tests.lab import wait_until
-from tqa_lib.engine.workspace import Workspace
+from tqa_lib.engine.store.workspace import Workspace
 
 pytestmark = pytest.mark.cluster
 

@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 from tqa_lib import Data
 from tqa_lib.engine import display
-from tqa_lib.engine.estimates import Estimates
-from tqa_lib.engine.records import EpochRecord
-from tqa_lib.engine.schedule import Event
-from tqa_lib.engine.workspace import Workspace
+from tqa_lib.engine.plan.estimates import Estimates
+from tqa_lib.engine.plan.schedule import Event
+from tqa_lib.engine.store.records import EpochRecord
+from tqa_lib.engine.store.workspace import Workspace
 
 
 def test_time_left_is_a_ceiling_until_a_job_has_shown_when_it_stops(tmp_path, monkeypatch, capsys):

@@ -4,7 +4,7 @@ import threading
 import psutil
 import pytest
 
-from tqa_lib.engine.worker import _free_memory
+from tqa_lib.engine.backend.supervisor import _free_memory
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc keeps heaps by thread")

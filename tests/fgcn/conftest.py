@@ -1,10 +1,10 @@
 import pytest
 
 from tests.fgcn.small import SMALL
-from tqa_lib.datasets.catalog import open_tqa
-from tqa_lib.datasets.tasks import load_task
 from tqa_lib.fgcn import FGCN
 from tqa_lib.fgcn.examples import Examples
+from tqa_lib.qa.datasets.catalog import open_tqa
+from tqa_lib.qa.datasets.tasks import load_task
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tqa_lib import Trial
 from tqa_lib.fgcn import FGCN, FGCNConfig
-from tqa_lib.text.config import TextConfig
+from tqa_lib.qa.text.config import TextConfig
 from tqa_lib.training.config import TrainConfig
 
 SMALL = FGCNConfig(

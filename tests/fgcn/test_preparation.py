@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from tests.fgcn.small import SMALL
-from tqa_lib.datasets.catalog import open_tqa
-from tqa_lib.datasets.lessons import Diagram, Lesson, Question, TextBox
 from tqa_lib.fgcn import FGCN
 from tqa_lib.fgcn.config import GraphConfig
 from tqa_lib.fgcn.examples import EMPTY
 from tqa_lib.fgcn.preparation import make_examples
+from tqa_lib.qa.datasets.catalog import open_tqa
+from tqa_lib.qa.datasets.lessons import Diagram, Lesson, Question, TextBox
 
 LESSON = Lesson(
     "L",

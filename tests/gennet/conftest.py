@@ -1,9 +1,9 @@
 import pytest
 
 from tests.gennet.small import SMALL, run
-from tqa_lib.datasets.catalog import open_race
 from tqa_lib.gennet import GENNET
 from tqa_lib.gennet.corpus import Corpus
+from tqa_lib.qa.datasets.catalog import open_race
 
 
 @pytest.fixture(scope="session")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tqa_lib import Outcomes, Trial
-from tqa_lib.datasets.lessons import Lesson, Question
 from tqa_lib.gennet import GENNET
 from tqa_lib.gennet.prepare import encode, read
-from tqa_lib.spec.prediction import Trained
+from tqa_lib.qa.datasets.lessons import Lesson, Question
+from tqa_lib.qa.prediction import Trained
 
 
 def change(config, changes):

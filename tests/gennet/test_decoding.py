@@ -3,7 +3,7 @@ import torch
 
 from tqa_lib.gennet.decoding import beam_search, repair
 from tqa_lib.gennet.extractor import likeliest_spans
-from tqa_lib.text.vocabulary import UNKNOWN
+from tqa_lib.qa.text.vocabulary import UNKNOWN
 
 # The probability of the end, 1, 2 and 3 after the start, 1, 2 and 3.
 TRAP = [[0, 0.6, 0.4, 0], [0.4, 0, 0.3, 0.3], [0, 0, 0, 1], [1, 0, 0, 0]]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.gennet.small import SMALL, change, run, with_questions
-from tqa_lib.datasets.lessons import Lesson, Question
-from tqa_lib.datasets.tasks import load_lessons, load_task
 from tqa_lib.gennet import GENNET
+from tqa_lib.qa.datasets.lessons import Lesson, Question
+from tqa_lib.qa.datasets.tasks import load_lessons, load_task
 from tqa_lib.training import weights
 
 

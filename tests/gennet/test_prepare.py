@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from tests.gennet.small import SMALL, change, corpus_from
-from tqa_lib.datasets.catalog import open_race, open_tqa
-from tqa_lib.datasets.lessons import Diagram, Lesson, Question, TextBox
 from tqa_lib.gennet import GENNET
 from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.gennet.prepare import prepare_squad, read
-from tqa_lib.text.vectors import word_vectors
+from tqa_lib.qa.datasets.catalog import open_race, open_tqa
+from tqa_lib.qa.datasets.lessons import Diagram, Lesson, Question, TextBox
+from tqa_lib.qa.text.vectors import word_vectors
 
 
 def lesson(passage, question="cats?", choices=("cats", "cats")):

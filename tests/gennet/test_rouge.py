@@ -5,7 +5,7 @@ import pytest
 
 from tqa_lib.gennet.extraction import span_f1
 from tqa_lib.gennet.rouge import best_span, rouge_l
-from tqa_lib.text.vocabulary import UNKNOWN
+from tqa_lib.qa.text.vocabulary import UNKNOWN
 
 
 @functools.cache

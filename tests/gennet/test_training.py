@@ -10,12 +10,12 @@ from tqa_lib.sweeps.gennet_race import study
 
 from tests.gennet.small import SMALL, change, colour_lessons, corpus_from, run, with_questions
 from tqa_lib import Trial
-from tqa_lib.datasets import squad
-from tqa_lib.datasets.catalog import open_tqa
-from tqa_lib.datasets.tasks import load_task
 from tqa_lib.gennet import GENNET
 from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.gennet.synthesis import stored_answers
+from tqa_lib.qa.datasets import squad
+from tqa_lib.qa.datasets.catalog import open_tqa
+from tqa_lib.qa.datasets.tasks import load_task
 from tqa_lib.spec.data import HELD_OUT
 from tqa_lib.training import weights
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.reader.small import FLAN, config, lesson, question
 from tqa_lib import InputError, load_task
-from tqa_lib.datasets.lessons import Diagram, TextBox
+from tqa_lib.qa.datasets.lessons import Diagram, TextBox
 from tqa_lib.reader import READER
 from tqa_lib.reader.examples import read_examples
 from tqa_lib.reader.preparation import make_examples, sample

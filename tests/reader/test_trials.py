@@ -6,7 +6,7 @@ import pytest
 
 from tests.reader.small import config
 from tqa_lib import CHANCE, InputError, Trained, Trial, load_task
-from tqa_lib.datasets.catalog import open_race
+from tqa_lib.qa.datasets.catalog import open_race
 from tqa_lib.reader import READER
 from tqa_lib.reader.examples import read_examples, write_examples
 

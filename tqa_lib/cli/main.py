@@ -8,7 +8,10 @@ from typing import NoReturn
 
 from tqa_lib.cli.status import exit_status
 
-_MODULES = ("sweep", "table", "compare", "export", "inspect", "predict", "diagram", "ui")
+_MODULES = (
+    "cli.commands.sweep", "cli.commands.table", "cli.commands.compare", "cli.commands.export",
+    "qa.commands.inspect", "qa.commands.predict", "qa.commands.diagram", "cli.commands.ui",
+)  # fmt: skip
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
@@ -18,6 +21,6 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in _MODULES:
-        importlib.import_module(f"tqa_lib.cli.{name}").add_commands(commands)
+        importlib.import_module(f"tqa_lib.{name}").add_commands(commands)
     args = parser.parse_args(argv)
     sys.exit(exit_status(lambda: args.run(args)))

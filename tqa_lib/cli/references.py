@@ -3,12 +3,12 @@
 import functools
 import re
 
-from tqa_lib.engine.stored import study_names
-from tqa_lib.errors import InputError, unknown
-from tqa_lib.loading import Library
-from tqa_lib.progress import console
-from tqa_lib.report.export import SUFFIX
-from tqa_lib.report.pair import Side, sides
+from tqa_lib.base.errors import InputError, unknown
+from tqa_lib.base.progress import console
+from tqa_lib.engine.loading import Library
+from tqa_lib.engine.store.queries import study_names
+from tqa_lib.report.formats.export import SUFFIX
+from tqa_lib.report.formats.pair import Side, sides
 
 
 def find_pair(first: str, second: str, library: Library) -> tuple[Side, Side]:

@@ -12,7 +12,7 @@ from tqa_lib.spec.search import Search
 from tqa_lib.spec.study import Study
 
 if TYPE_CHECKING:
-    from tqa_lib.engine.placement import Placement
+    from tqa_lib.engine.backend.placement import Placement
 
 
 def main(declared: Study | Search, argv: Sequence[str] | None = None) -> NoReturn:
@@ -56,13 +56,13 @@ def run_script(
 
 
 def _sweep(study: Study, args: argparse.Namespace) -> tuple[str, int]:
-    from tqa_lib.engine import dry_run
-    from tqa_lib.engine.jobs import open_data
-    from tqa_lib.engine.overrides import Overrides
+    from tqa_lib.engine.plan import dry_run
+    from tqa_lib.engine.plan.jobs import open_data
+    from tqa_lib.engine.plan.overrides import Overrides
     from tqa_lib.engine.runner import Runner
+    from tqa_lib.engine.store.workspace import Workspace
     from tqa_lib.engine.sweep import plan, run_plan
-    from tqa_lib.engine.workspace import Workspace
-    from tqa_lib.report.render import render
+    from tqa_lib.report.formats.render import render
 
     workspace, (placement, slots) = Workspace(args.workspace), _placement(args)
     overrides = Overrides.parse(args.config, args.set)
@@ -89,7 +89,7 @@ def _search(search: Search, args: argparse.Namespace) -> tuple[str, int]:
 
 def _placement(args: argparse.Namespace) -> "tuple[Placement, int | None]":
     """Where trials run and, unless only a cluster can tell, how many at once."""
-    from tqa_lib.engine.placement import Placement, this_machine
+    from tqa_lib.engine.backend.placement import Placement, this_machine
 
     address = None if args.address in ("", "local") else args.address
     placement = Placement(address, args.storage, args.cpus_per_trial, args.gpus_per_trial)

@@ -6,18 +6,18 @@ import json
 import shlex
 from collections import Counter
 
+from tqa_lib.base.errors import InputError
+from tqa_lib.base.progress import console
 from tqa_lib.cli.status import DONE, TRIALS_FAILED
-from tqa_lib.engine.jobs import open_data
-from tqa_lib.engine.journal import Journal, Setting, counted
-from tqa_lib.engine.overrides import Overrides
-from tqa_lib.engine.placement import Placement
+from tqa_lib.engine.backend.placement import Placement
+from tqa_lib.engine.plan.jobs import open_data
+from tqa_lib.engine.plan.overrides import Overrides
 from tqa_lib.engine.runner import Runner
-from tqa_lib.engine.search import Found, run_search
-from tqa_lib.engine.spaces import fitting_spaces, named_spaces
-from tqa_lib.engine.workspace import Workspace
-from tqa_lib.errors import InputError
-from tqa_lib.progress import console
-from tqa_lib.report.render import render
+from tqa_lib.engine.search.journal import Journal, Setting, counted
+from tqa_lib.engine.search.run import Found, run_search
+from tqa_lib.engine.search.spaces import fitting_spaces, named_spaces
+from tqa_lib.engine.store.workspace import Workspace
+from tqa_lib.report.formats.render import render
 from tqa_lib.spec.data import HELD_OUT
 from tqa_lib.spec.search import Search
 

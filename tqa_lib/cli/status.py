@@ -4,7 +4,7 @@ import io
 import sys
 from collections.abc import Callable
 
-from tqa_lib.errors import InputError
+from tqa_lib.base.errors import InputError
 
 DONE, TRIALS_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 

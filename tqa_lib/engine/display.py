@@ -8,11 +8,11 @@ from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
-from tqa_lib.engine.estimates import Estimates, Kind, duration, kind_of
-from tqa_lib.engine.schedule import Event
-from tqa_lib.engine.workspace import Workspace
-from tqa_lib.plurals import plural
-from tqa_lib.progress import console
+from tqa_lib.base.plurals import plural
+from tqa_lib.base.progress import console
+from tqa_lib.engine.plan.estimates import Estimates, Kind, duration, kind_of
+from tqa_lib.engine.plan.schedule import Event
+from tqa_lib.engine.store.workspace import Workspace
 
 _LOG_INTERVAL = 30
 """Seconds of silence after which a log gets a line about an epoch."""

@@ -10,23 +10,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from tqa_lib import files
-from tqa_lib.engine.capacity import Capacity
+from tqa_lib.base import files
+from tqa_lib.base.errors import InputError
+from tqa_lib.engine.backend.capacity import Capacity
+from tqa_lib.engine.backend.embedded import EmbeddedRay
+from tqa_lib.engine.backend.placement import Placement
 from tqa_lib.engine.display import Display
-from tqa_lib.engine.embedded import EmbeddedRay
-from tqa_lib.engine.estimates import Estimates
-from tqa_lib.engine.jobs import Job
-from tqa_lib.engine.mirror import Mirror
-from tqa_lib.engine.placement import Placement
-from tqa_lib.engine.records import Status
-from tqa_lib.engine.schedule import Schedule
-from tqa_lib.engine.workspace import Workspace
-from tqa_lib.errors import InputError
+from tqa_lib.engine.plan.estimates import Estimates
+from tqa_lib.engine.plan.jobs import Job
+from tqa_lib.engine.plan.schedule import Schedule
+from tqa_lib.engine.store.records import Status
+from tqa_lib.engine.store.workspace import Workspace
+from tqa_lib.engine.tracking.mirror import Mirror
 
 if TYPE_CHECKING:
-    from tqa_lib.engine.shelves import Route
-    from tqa_lib.engine.tickets import Tickets
-    from tqa_lib.engine.worker import Ticket
+    from tqa_lib.engine.backend.job_inputs import Tickets
+    from tqa_lib.engine.backend.supervisor import Ticket
+    from tqa_lib.engine.backend.transfer import Route
 
 
 class Runner:
@@ -69,7 +69,7 @@ class Runner:
     ) -> None:
         """Run the schedule dry. While `has_more`, `ask` is called when a worker is free."""
         _ = self._ray
-        from tqa_lib.engine import tuning
+        from tqa_lib.engine.backend import tuning
 
         def issue() -> "tuple[Job, Ticket] | None":
             job = self.schedule.take()
@@ -125,9 +125,9 @@ class Runner:
     def _cluster(self) -> "tuple[Route, Capacity]":
         import ray
 
-        from tqa_lib.engine import cluster
-        from tqa_lib.engine.remotes import DriverDisk, Storage
-        from tqa_lib.engine.shelves import Route
+        from tqa_lib.engine.backend import cluster
+        from tqa_lib.engine.backend.remotes import DriverDisk, Storage
+        from tqa_lib.engine.backend.transfer import Route
 
         storage = Storage.create(self.placement.storage) if self.placement.storage else None
         embedded = self._ray is not None
@@ -142,7 +142,7 @@ class Runner:
 
     @cached_property
     def _tickets(self) -> "Tickets":
-        from tqa_lib.engine.tickets import Tickets
+        from tqa_lib.engine.backend.job_inputs import Tickets
 
         return Tickets(self.workspace, self._scratch, travels=bool(self.placement.address))
 

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tqa_lib.engine.assemble import assemble
-from tqa_lib.engine.jobs import Job, trial_job
-from tqa_lib.engine.manifests import Manifest, declare, score_baselines
-from tqa_lib.engine.overrides import Overrides
-from tqa_lib.engine.receipts import Summary
-from tqa_lib.engine.rows import pick, variants
+from tqa_lib.engine.plan.declaration import Manifest, declare, score_baselines
+from tqa_lib.engine.plan.jobs import Job, trial_job
+from tqa_lib.engine.plan.overrides import Overrides
+from tqa_lib.engine.plan.rows import pick, variants
+from tqa_lib.engine.plan.schedule import Event
 from tqa_lib.engine.runner import Runner
-from tqa_lib.engine.schedule import Event
-from tqa_lib.hashing import digest
+from tqa_lib.engine.store.assemble import assemble
+from tqa_lib.engine.store.mlflow_links import Summary
+from tqa_lib.identity.hashing import digest
 from tqa_lib.report.results import Results, TrialCounts
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.study import Study

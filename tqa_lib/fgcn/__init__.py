@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from pathlib import Path
 
-from tqa_lib.datasets.lessons import Lesson
 from tqa_lib.fgcn.config import FGCNConfig, NetworkConfig, PretrainConfig
+from tqa_lib.qa.datasets.lessons import Lesson
+from tqa_lib.qa.prediction import Prediction, Trained
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.model import Model, Stage
 from tqa_lib.spec.outcomes import Outcomes
-from tqa_lib.spec.prediction import Prediction, Trained
 from tqa_lib.spec.trial import Trial
 from tqa_lib.training.config import TrainConfig
 

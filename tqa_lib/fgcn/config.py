@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tqa_lib.diagrams.graph import DiagramConfig
+from tqa_lib.qa.diagrams.graph import DiagramConfig
+from tqa_lib.qa.text.config import TextConfig
 from tqa_lib.spec.settings import setting
-from tqa_lib.text.config import TextConfig
 from tqa_lib.training.config import TrainConfig
 
 MAX_PARAGRAPHS = 7

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from tqa_lib.datasets.lessons import Kind, Question
-from tqa_lib.datasets.scoring import Asked
+from tqa_lib.qa.datasets.lessons import Kind, Question
+from tqa_lib.qa.datasets.scoring import Asked
 from tqa_lib.training.arrays import Ragged, load_arrays, save_arrays
 
 READING = np.dtype(

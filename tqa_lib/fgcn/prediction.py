@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from tqa_lib.datasets.lessons import Lesson, Question
-from tqa_lib.errors import InputError
+from tqa_lib.base.errors import InputError
 from tqa_lib.fgcn.batches import collate
 from tqa_lib.fgcn.config import FGCNConfig
 from tqa_lib.fgcn.examples import EMPTY, Examples
 from tqa_lib.fgcn.network import Network, Output
 from tqa_lib.fgcn.preparation import anchor_words, lower_words, make_examples
 from tqa_lib.fgcn.training import WEIGHTS, in_order
-from tqa_lib.spec.prediction import GraphEvidence, Node, Prediction, TextEvidence, Trained
-from tqa_lib.text.parsing import parse
+from tqa_lib.qa.datasets.lessons import Lesson, Question
+from tqa_lib.qa.prediction import GraphEvidence, Node, Prediction, TextEvidence, Trained
+from tqa_lib.qa.text.parsing import parse
 from tqa_lib.training import weights
 from tqa_lib.training.loop import inference
 

@@ -7,21 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from tqa_lib.cache import cached
-from tqa_lib.datasets.lessons import Diagram, Lesson
-from tqa_lib.datasets.tasks import load_task
-from tqa_lib.diagrams.graph import DiagramGraph
-from tqa_lib.diagrams.sources import diagram_graphs
+from tqa_lib.base.progress import track
 from tqa_lib.fgcn.config import MAX_PARAGRAPHS, NetworkConfig
 from tqa_lib.fgcn.examples import EMPTY, IN_PARAGRAPH, IN_TEACHING, READING, Examples
-from tqa_lib.progress import track
+from tqa_lib.identity.cached import cached
+from tqa_lib.qa.datasets.lessons import Diagram, Lesson
+from tqa_lib.qa.datasets.tasks import load_task
+from tqa_lib.qa.diagrams.graph import DiagramGraph
+from tqa_lib.qa.diagrams.sources import diagram_graphs
+from tqa_lib.qa.text.graphs import Parse, WordGraph, context_graph, label_graph
+from tqa_lib.qa.text.parsing import cached_parses
+from tqa_lib.qa.text.pipeline import load_pipeline, pipeline_version, tokenize
+from tqa_lib.qa.text.retrieval import ranked, tfidf_scores
+from tqa_lib.qa.text.vectors import text_key, word_vectors
+from tqa_lib.qa.text.vocabulary import Vocabulary
 from tqa_lib.spec.data import Data
-from tqa_lib.text.graphs import Parse, WordGraph, context_graph, label_graph
-from tqa_lib.text.parsing import cached_parses
-from tqa_lib.text.pipeline import load_pipeline, pipeline_version, tokenize
-from tqa_lib.text.retrieval import ranked, tfidf_scores
-from tqa_lib.text.vectors import text_key, word_vectors
-from tqa_lib.text.vocabulary import Vocabulary
 from tqa_lib.training.arrays import Ragged, offsets_of
 
 MAX_BYTES = 32

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from tqa_lib.errors import InputError
+from tqa_lib.base.errors import InputError
 from tqa_lib.fgcn.config import MAX_PARAGRAPHS, PretrainConfig
 from tqa_lib.fgcn.examples import Examples
 from tqa_lib.fgcn.network import Network

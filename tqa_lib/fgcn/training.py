@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from tqa_lib.datasets.scoring import score
 from tqa_lib.fgcn.batches import Batch, collate, moved
 from tqa_lib.fgcn.config import FGCNConfig, NetworkConfig
 from tqa_lib.fgcn.examples import Examples
 from tqa_lib.fgcn.network import Network
+from tqa_lib.qa.datasets.scoring import score
 from tqa_lib.spec.outcomes import Outcomes
 from tqa_lib.spec.trial import Trial
 from tqa_lib.training import weights

@@ -6,7 +6,6 @@ The functions here import their modules late, so that a finished sweep is repeat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tqa_lib.datasets.lessons import Lesson
 from tqa_lib.gennet.config import (
     Extraction,
     GenNetConfig,
@@ -17,10 +16,11 @@ from tqa_lib.gennet.config import (
     pretraining_of,
     synthesis_of,
 )
+from tqa_lib.qa.datasets.lessons import Lesson
+from tqa_lib.qa.prediction import Prediction, Trained
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.model import Model, Stage
 from tqa_lib.spec.outcomes import Outcomes
-from tqa_lib.spec.prediction import Prediction, Trained
 from tqa_lib.spec.trial import Trial
 
 __all__ = ["GENNET", "GenNetConfig"]

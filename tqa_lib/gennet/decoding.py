@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Sequence
 import torch
 from torch import Tensor
 
-from tqa_lib.text.vocabulary import PAD, UNKNOWN
+from tqa_lib.qa.text.vocabulary import PAD, UNKNOWN
 
 State = tuple[Tensor, ...]
 """Tensors of shape (B, K, width)."""

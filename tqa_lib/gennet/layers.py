@@ -12,7 +12,7 @@ from tqa_lib.gennet.batches import Tokens, Words
 from tqa_lib.gennet.config import Network
 from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.gennet.recurrent import BiGRU
-from tqa_lib.text.vocabulary import PAD
+from tqa_lib.qa.text.vocabulary import PAD
 from tqa_lib.training.dropout import Dropout
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tqa_lib.datasets.lessons import Lesson
 from tqa_lib.gennet import extraction, selection, synthesis
 from tqa_lib.gennet.config import GenNetConfig, extraction_of, network_of, synthesis_of
 from tqa_lib.gennet.corpus import Corpus
@@ -12,8 +11,9 @@ from tqa_lib.gennet.extractor import Extractor
 from tqa_lib.gennet.prepare import encode, read
 from tqa_lib.gennet.selector import Selector
 from tqa_lib.gennet.synthesiser import Synthesiser
-from tqa_lib.spec.prediction import Prediction, TextEvidence, Trained
-from tqa_lib.text.pipeline import tokenize
+from tqa_lib.qa.datasets.lessons import Lesson
+from tqa_lib.qa.prediction import Prediction, TextEvidence, Trained
+from tqa_lib.qa.text.pipeline import tokenize
 from tqa_lib.training import weights
 from tqa_lib.training.arrays import Ragged
 from tqa_lib.training.loop import inference

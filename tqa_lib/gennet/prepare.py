@@ -10,22 +10,22 @@ from typing import TypeVar
 
 import numpy as np
 
-from tqa_lib.cache import cached
-from tqa_lib.datasets.lessons import Lesson, Question
-from tqa_lib.datasets.squad import read_squad
-from tqa_lib.datasets.tasks import load_task
-from tqa_lib.diagrams.graph import DiagramConfig
-from tqa_lib.diagrams.sources import diagram_graphs
-from tqa_lib.errors import InputError
+from tqa_lib.base.errors import InputError
+from tqa_lib.base.progress import track
 from tqa_lib.gennet.config import CorpusConfig
 from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.gennet.rouge import best_span
-from tqa_lib.progress import track
+from tqa_lib.identity.cached import cached
+from tqa_lib.qa.datasets.lessons import Lesson, Question
+from tqa_lib.qa.datasets.squad import read_squad
+from tqa_lib.qa.datasets.tasks import load_task
+from tqa_lib.qa.diagrams.graph import DiagramConfig
+from tqa_lib.qa.diagrams.sources import diagram_graphs
+from tqa_lib.qa.text.config import TextConfig
+from tqa_lib.qa.text.pipeline import tokenize
+from tqa_lib.qa.text.vectors import text_key, word_vectors
+from tqa_lib.qa.text.vocabulary import PAD, UNKNOWN, Vocabulary
 from tqa_lib.spec.data import Data
-from tqa_lib.text.config import TextConfig
-from tqa_lib.text.pipeline import tokenize
-from tqa_lib.text.vectors import text_key, word_vectors
-from tqa_lib.text.vocabulary import PAD, UNKNOWN, Vocabulary
 from tqa_lib.training.arrays import Ragged, offsets_of
 
 T = TypeVar("T")
@@ -213,7 +213,7 @@ def _find_gold_spans(corpus: Corpus, rows: np.ndarray) -> None:
 def _retrieve(lesson: Lesson) -> Iterator[str]:
     if len(lesson.paragraphs) < 2:
         return ("".join(lesson.paragraphs) for _ in lesson.questions)
-    from tqa_lib.text.retrieval import tfidf_scores  # RACE never needs scikit-learn.
+    from tqa_lib.qa.text.retrieval import tfidf_scores  # RACE never needs scikit-learn.
 
     scores = tfidf_scores(lesson.paragraphs, [question.text for question in lesson.questions])
     return (lesson.paragraphs[best] for best in scores.argmax(axis=1))

@@ -6,7 +6,7 @@ al. 2001): each zero among the answer's bits is one word in common so far.
 
 from collections.abc import Sequence
 
-from tqa_lib.text.vocabulary import UNKNOWN
+from tqa_lib.qa.text.vocabulary import UNKNOWN
 from tqa_lib.training.arrays import Ragged
 
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from tqa_lib import files
-from tqa_lib.report.curves import has_curves, learning_curves
-from tqa_lib.report.export import BUNDLED, write_export
-from tqa_lib.report.forest import forest_plot
-from tqa_lib.report.render import SUFFIXES, render_summary
+from tqa_lib.base import files
+from tqa_lib.report.formats.export import BUNDLED, write_export
+from tqa_lib.report.formats.render import SUFFIXES, render_summary
+from tqa_lib.report.plots.curves import has_curves, learning_curves
+from tqa_lib.report.plots.forest import forest_plot
 from tqa_lib.report.results import Results
-from tqa_lib.report.summary import summarise
+from tqa_lib.report.stats.summary import summarise
 
 
 def write_bundle(results: Results, folder: Path) -> None:

@@ -29,6 +29,10 @@ class Run:
     """What each upstream stage took, by its identity, so that shared ones can be counted once."""
     history: tuple[Mapping[str, float], ...] = ()
     """Each epoch's metrics, with its number under "epoch". "score" is not in percent."""
+    outdated: str = ""
+    """Why training it now might give another result, such as "settings.yaml changed"."""
+    files: str = ""
+    """A hash of the data files that it was seen to read; "" if there were none or it is unknown."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ class BaselineResults:
     key: str
     label: str
     outcomes: Outcomes
+    outdated: str = ""
+    """As `Run.outdated`."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,6 @@ class Results:
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """Show the table in a notebook."""
-        from tqa_lib.report.render import render
+        from tqa_lib.report.formats.render import render
 
         return {"text/plain": render(self, "text"), "text/markdown": render(self, "markdown")}

@@ -12,7 +12,7 @@ from tqa_lib.spec.outcomes import ACCURACY, Metric, Outcomes
 from tqa_lib.spec.trial import Trial
 
 if TYPE_CHECKING:
-    from tqa_lib.spec.prediction import Predictor
+    from tqa_lib.qa.prediction import Predictor
 
 
 @dataclass(frozen=True)

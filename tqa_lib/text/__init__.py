@@ -1,1 +1,1 @@
-"""Text into words, vectors, retrieved paragraphs and graphs."""
+"""Holds the documented command `python -m tqa_lib.text.pipeline`. Its code is in `qa.text`."""

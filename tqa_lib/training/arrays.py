@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tqa_lib.errors import InputError
+from tqa_lib.base.errors import InputError
 
 FORMAT = 1
 _INDEX = "arrays.json"

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tqa_lib.errors import InputError
+from tqa_lib.base.errors import InputError
 from tqa_lib.spec.settings import Precision
 from tqa_lib.spec.trial import Trial
 from tqa_lib.training import weights

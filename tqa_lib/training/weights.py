@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from tqa_lib import files
-from tqa_lib.errors import InputError
+from tqa_lib.base import files
+from tqa_lib.base.errors import InputError
 
 FORMAT = 1
 

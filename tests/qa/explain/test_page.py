@@ -1,0 +1,96 @@
+import base64
+import io
+import re
+import zipfile
+from html.parser import HTMLParser
+
+import pytest
+from PIL import Image
+
+from tests.lab import ROOT
+from tqa_lib.qa.datasets.lessons import Diagram, ImageFile, Lesson, Question
+from tqa_lib.qa.explain.page import render_page
+from tqa_lib.qa.prediction import GraphEvidence, Node, Prediction, TextEvidence
+
+MARKUP = '"></title></svg><script>alert(1)</script><img src=x> &amp; {{ 7 * 7 }}'
+
+
+class Page(HTMLParser):
+    """Each element as (tag, attributes), and each text with the element that precedes it."""
+
+    def __init__(self, *evidence, text="Ice is", image=None):
+        super().__init__()
+        self.elements, self.texts = [], []
+        question = Question(
+            text, text, (text, "cold"), 0, "diagram", Diagram("ice.png", image=image)
+        )
+        lesson = Lesson("L", text, (text,), (question,))
+        self.feed(render_page(lesson, question, Prediction("Q", (0.25, 0.75), evidence), text))
+
+    def handle_starttag(self, tag, attrs):
+        self.elements.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        if self.elements:
+            self.texts.append((self.elements[-1][1].get("class"), data.strip()))
+
+    def all(self, tag):
+        return [attributes for name, attributes in self.elements if name == tag]
+
+
+def evidence(text):
+    graph = GraphEvidence(text, (Node(text, "question", 1.0, 1.0),), (), choice=0)
+    return TextEvidence(text, text), TextEvidence(text, text, (1, 3)), graph
+
+
+def test_markup_stays_text_everywhere():
+    page, plain = (Page(*evidence(text), text=text) for text in (MARKUP, "plain"))
+    assert [tag for tag, _ in page.elements] == [tag for tag, _ in plain.elements]
+    assert page.all("svg")[0]["aria-label"] == MARKUP
+    assert (None, MARKUP) in page.texts
+
+
+def test_the_page_needs_nothing_outside_it(tmp_path):
+    with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive, archive.open("a.bmp", "w") as file:
+        Image.new("RGB", (1680, 100), "red").save(file, "BMP")
+    page = Page(*evidence("ice"), image=ImageFile(tmp_path / "set.zip", "a.bmp"))
+    links = [a[key] for _, a in page.elements for key in ("src", "href") if key in a]
+    assert all(link.startswith("data:") for link in links)
+    shown = Image.open(io.BytesIO(base64.b64decode(page.all("img")[0]["src"].partition(",")[2])))
+    assert (shown.size, shown.getpixel((0, 0))) == ((840, 50), (255, 0, 0))
+    assert not page.all("script")
+    assert not any("url(" in text or "@import" in text for _, text in page.texts)
+
+
+def test_anchors_are_coloured_and_a_halos_area_is_its_attention():
+    nodes = (
+        Node("ice", "question", 0.8, 0),
+        Node("is", None, 0.2, 0),
+        Node("cold", "answer", 0, 0.8),
+    )
+    page = Page(
+        TextEvidence("Paragraph", "Ice is cold.", choice=1),
+        GraphEvidence("Graph", nodes, ((0, 1), (1, 0), (1, 2), (2, 2)), choice=1),
+    )
+    assert [group["class"] for group in page.all("g")] == ["question", "plain", "answer"]
+    assert {("question", "Ice"), ("answer", "cold")} <= set(page.texts)
+    assert [halo["class"] for halo in page.all("circle")] == ["question", "question", "answer"]
+    strong, weak, _ = (float(halo["r"]) for halo in page.all("circle"))
+    assert strong == pytest.approx(2 * weak)
+    assert len(page.all("line")) == 2
+
+
+def test_a_span_and_the_probabilities_are_shown():
+    page = Page(TextEvidence("Passage", "Ann has a red hat.", (10, 13)), GraphEvidence("G", (), ()))
+    shown = {("span", "red"), ("number", "25.0%"), ("number", "75.0%")}
+    assert shown | {("quiet", "This graph is empty.")} <= set(page.texts)
+
+
+def test_the_docs_own_predict_can_be_explained():
+    docs = (ROOT / "docs/using-a-model.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", docs, re.DOTALL)[1], names := {})
+    question = Question("Q", "Ice is", ("hot", "cold"), None, "text_mc")
+    lesson = Lesson("L", "ice", ("Ice is cold.",), (question,))
+    (prediction,) = names["predict"](None, None, [lesson])
+    page = render_page(lesson, question, prediction, "mine")
+    assert "50.0%" in page and "Ice is cold." in page

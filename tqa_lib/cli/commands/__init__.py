@@ -1,0 +1,1 @@
+"""The platform's `tqa` commands, one file each."""

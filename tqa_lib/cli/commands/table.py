@@ -1,0 +1,75 @@
+"""`tqa table`: a study's table from stored runs."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from tqa_lib.base.errors import InputError
+from tqa_lib.cli import flags
+from tqa_lib.cli.commands.sweep import SHIPPED, shipped
+from tqa_lib.spec.study import Study
+
+if TYPE_CHECKING:
+    from tqa_lib.engine.plan.declaration import Manifest
+    from tqa_lib.engine.store.workspace import Workspace
+
+
+def add_commands(commands: flags.Commands) -> None:
+    parser = commands.add_parser(
+        "table",
+        help="print a study's table from stored runs, without training",
+        description="Without --data, --split or --set, the study as it was last run.",
+    )
+    parser.add_argument("name", metavar="NAME", help="a shipped study, or one of your own")
+    flags.add_selection(parser)
+    flags.add_workspace(parser)
+    flags.add_format(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> None:
+    from tqa_lib.engine.plan.rows import pick
+    from tqa_lib.engine.store.queries import gather
+    from tqa_lib.engine.store.workspace import Workspace
+    from tqa_lib.report.formats.render import render
+
+    workspace = Workspace(args.workspace)
+    manifest = _manifest(workspace, args)
+    rows = args.rows and pick("row", args.rows, [row.key for row in manifest.rows])
+    results = gather(workspace, manifest, rows, args.seeds)
+    if not any(row.runs for row in results.rows):
+        raise InputError(
+            f"{manifest.name} has no finished run on {manifest.data.name} with these settings"
+            f" in the workspace {workspace.root}"
+        )
+    print(render(results, args.format).rstrip("\n"))
+
+
+def _manifest(workspace: "Workspace", args: argparse.Namespace) -> "Manifest":
+    """The latest stored manifest that fits the flags, else a shipped study's as declared."""
+    from tqa_lib.engine.plan.declaration import declare, stored_manifests
+    from tqa_lib.engine.plan.jobs import open_data
+    from tqa_lib.engine.plan.overrides import Overrides
+    from tqa_lib.engine.store.queries import find_manifests
+
+    overrides = Overrides.parse(args.config, args.set)
+    study = shipped(args.name) if args.name.lower() in SHIPPED else None
+    if not isinstance(study, Study):
+        for manifest in find_manifests(workspace, args.name, args.data, args.split):
+            if not (args.set or args.config) or manifest.request == overrides.request():
+                return manifest
+        raise InputError(f"{args.name} has not been run with these settings")
+
+    stored = stored_manifests(workspace, study.name)
+    if stored and not (args.data or args.split or args.set or args.config):
+        return stored[0]
+    # Its rows may all have been trained for another table, so the latest of any study will do.
+    latest = [m for m in stored or stored_manifests(workspace) if study.model.name in m.origins]
+    if latest and not (args.data or args.split):
+        data = latest[0].data
+    else:
+        data = open_data(study.data, args.data, args.split)
+    if not (args.set or args.config):
+        for manifest in stored:
+            if (manifest.data.fingerprint, manifest.data.split) == (data.fingerprint, data.split):
+                return manifest
+    return declare(study, data, overrides)

@@ -1,0 +1,32 @@
+"""`tqa ui`: the MLflow UI on a workspace."""
+
+import argparse
+import os
+import sys
+
+from tqa_lib.base.errors import InputError
+from tqa_lib.cli import flags
+
+
+def add_commands(commands: flags.Commands) -> None:
+    parser = commands.add_parser("ui", help="serve the MLflow UI, to this machine only")
+    flags.add_workspace(parser)
+    parser.add_argument("--port", type=int, default=5000, help="(default: 5000)")
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> None:
+    from tqa_lib.engine.tracking.tracker import run_pages
+
+    database = args.workspace / "mlflow.db"
+    if not database.exists():
+        raise InputError(f"there is no {database}. Run a sweep first, or give its --workspace.")
+    uri, site = f"sqlite:///{database}", f"http://127.0.0.1:{args.port}"
+    links = [f"  {name}: {site}{page}" for name, page in run_pages(uri).items()]
+    print(f"MLflow will be at {site}", *links, sep="\n", flush=True)
+    command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", uri]
+    command += ["--host", "127.0.0.1", "--port", str(args.port), "--workers", "1"]
+    command += ["--uvicorn-opts=--no-access-log"]  # it would scroll the links away
+    # The job runner serves features that sweeps do not use, and costs several processes.
+    quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    os.execve(sys.executable, command, quiet | dict(os.environ))

@@ -1,0 +1,87 @@
+"""Joining a Ray cluster, and finding what machines it has or may grow."""
+
+import logging
+import os
+import socket
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import psutil
+import ray
+import yaml
+
+from tqa_lib.base.errors import InputError
+from tqa_lib.engine.backend.capacity import Survey
+from tqa_lib.engine.backend.embedded import LOOPBACK
+from tqa_lib.engine.backend.placement import Machine
+
+_FROM_OUTSIDE = (
+    "a sweep must run on one of its nodes. Start it there with `ray exec`, as docs/cluster.md shows"
+)
+_HEAD = "node:__internal_head__"
+_MOST_WORKERS = 1000  # Ray's stand-in for "no limit" can be far larger
+
+
+def connect(address: str, *, embedded: bool) -> None:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    where = {"_node_ip_address": LOOPBACK} if embedded else {}
+    try:
+        if not embedded and address != "auto":
+            _check(address)
+        ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **where)
+    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"cannot join the Ray cluster at {address}: {reason}") from error
+
+
+def surveyor() -> Callable[[], Survey]:
+    """A function that describes the joined cluster as it is when called."""
+    launch = _launch_file()
+    return lambda: survey([node["Resources"] for node in ray.nodes() if node["Alive"]], launch)
+
+
+def survey(nodes: Iterable[Mapping[str, float]], launch: Mapping[str, Any]) -> Survey:
+    """A cluster, from its living nodes' resources and its autoscaler's configuration."""
+    shapes = list(nodes)
+    heads = [shape for shape in shapes if _HEAD in shape]
+    kinds = launch.get("available_node_types", {}).values()
+    # A cloud's workers are described in advance, and the living ones are among those.
+    described = [
+        kind["resources"]
+        for kind in kinds
+        if kind.get("resources")
+        for _ in range(min(kind.get("max_workers", 0), _MOST_WORKERS))
+    ]
+    if described:
+        shapes, awaited = heads + described, 0
+    else:
+        awaited = sum(kind.get("min_workers", 0) for kind in kinds) - len(shapes) + len(heads)
+    machines = [Machine(shape.get("CPU", 0), shape.get("GPU", 0)) for shape in shapes]
+    return Survey(machines, max(awaited, 0))
+
+
+def _check(address: str) -> None:
+    """Refuse at once what Ray would go on trying for minutes."""
+    if "://" in address:
+        raise ValueError(_FROM_OUTSIDE)
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise ValueError("an address is HOST:PORT or auto")
+    socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
+    if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
+        raise ValueError(f"Ray is not running on this machine, and {_FROM_OUTSIDE}")
+
+
+def _launch_file() -> dict[str, Any]:
+    """The configuration of this cluster's autoscaler, if that runs on this machine.
+
+    The file that `ray up` leaves in the home folder may be another cluster's, so ask the process.
+    """
+    gcs = ray.get_runtime_context().gcs_address
+    for process in psutil.process_iter(["cmdline"]):
+        flags = dict(word.partition("=")[::2] for word in process.info["cmdline"] or ())
+        if flags.get("--gcs-address") == gcs and "--autoscaling-config" in flags:
+            file = Path(flags["--autoscaling-config"]).expanduser()
+            return dict(yaml.safe_load(file.read_bytes()))
+    return {}

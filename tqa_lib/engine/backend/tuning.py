@@ -1,0 +1,168 @@
+"""Running a schedule's jobs as Ray Tune trials."""
+
+import logging
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ray import tune
+from ray.tune.schedulers import TrialScheduler
+from ray.tune.search import Searcher
+
+from tqa_lib.engine.backend import supervisor as worker
+from tqa_lib.engine.backend.placement import Share
+from tqa_lib.engine.backend.transfer import Route
+from tqa_lib.engine.plan.jobs import Job
+from tqa_lib.engine.plan.schedule import Schedule
+from tqa_lib.engine.store.records import EpochRecord, Status
+
+WAVE = 400
+"""Jobs per Tune experiment. Tune keeps every trial in memory, and walks them all at each step."""
+
+_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # which prints a banner however quiet it is asked to be
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # the workspace and MLflow hold the results
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would swallow Ctrl-C
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # stages report no score
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # Tune's own state is never restored
+}
+
+
+@dataclass
+class Feed:
+    """Where Tune's trials come from, and where their endings go."""
+
+    schedule: Schedule
+    next: Callable[[], tuple[Job, worker.Ticket] | None]
+    is_done: Callable[[], bool]
+    end: Callable[[Job, Status, str, str], None]
+    on_step: Callable[[], None]
+    slots: Callable[[], int]
+
+
+def run_wave(
+    feed: Feed, route: Route, share: Share, scratch: Path, pruner: TrialScheduler | None
+) -> None:
+    """Run jobs until the feed is done or a wave of them has ended."""
+    os.environ.update(_SETTINGS)
+    relay = _Relay(feed)
+    trainable = tune.with_resources(
+        tune.with_parameters(worker.run, route=route), {"cpu": share.cpus, "gpu": share.gpus}
+    )
+    tuner = tune.Tuner(
+        trainable,
+        tune_config=tune.TuneConfig(
+            search_alg=relay.searcher,
+            scheduler=pruner,
+            num_samples=-1,
+            max_concurrent_trials=WAVE,  # the searcher keeps to the slots, which can change
+            reuse_actors=True,
+            trial_dirname_creator=lambda trial: str(trial.trial_id),
+        ),
+        run_config=tune.RunConfig(storage_path=str(scratch), verbose=0, callbacks=[relay]),
+    )
+    try:
+        with _quiet():
+            tuner.fit()
+    finally:
+        if relay.problem:
+            raise relay.problem
+
+
+class _JobSearcher(Searcher):
+    """Suggests whichever job is ready. That is how a trial comes to wait for its stages."""
+
+    def __init__(self, feed: Feed) -> None:
+        super().__init__()
+        self._feed = feed
+        self._issued = 0
+        self.jobs: dict[str, Job] = {}
+
+    def suggest(self, trial_id: str) -> Any:
+        self._feed.on_step()
+        if self._issued >= WAVE or self._feed.is_done():
+            return Searcher.FINISHED
+        if len(self.jobs) >= self._feed.slots() or not (issued := self._feed.next()):
+            return None
+        self._issued += 1
+        self.jobs[trial_id], ticket = issued
+        return {"ticket": ticket}
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """Endings are followed by the relay, which also hears what the error was."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """The workspace holds all that there is to resume from."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+class _Relay(tune.Callback):
+    """Passes on what Tune hears from the workers."""
+
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
+        self.searcher = _JobSearcher(feed)
+        self.problem: BaseException | None = None
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
+    ) -> None:
+        if "record" in result:
+            with self._outside_tune():
+                epoch = EpochRecord.model_validate_json(result["record"])
+                self._feed.schedule.end_epoch(self.searcher.jobs[trial.trial_id], epoch)
+
+    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        last = trial.last_result
+        ending = last.get("status", "pruned"), last.get("error", ""), last.get("details", "")
+        with self._outside_tune():
+            self._feed.end(self.searcher.jobs.pop(trial.trial_id), *ending)
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        with self._outside_tune():
+            self._feed.schedule.worker_died(self.searcher.jobs.pop(trial.trial_id), _cause(trial))
+
+    def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
+        if self.problem:
+            raise self.problem
+        self._feed.on_step()
+
+    @contextmanager
+    def _outside_tune(self) -> Iterator[None]:
+        """Tune would blame the trial for an error of the driver's, such as a full disk."""
+        try:
+            yield
+        except Exception as error:
+            self.problem = self.problem or error
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+def _cause(trial: Any) -> str:
+    error = trial.get_error()
+    if "low on memory" in str(error):
+        return "out of memory: Ray stopped it to save the machine"
+    if type(error).__name__ == "ActorDiedError":
+        return "it was killed, by a signal, the system's out-of-memory killer or its host's loss"
+    return str(error).strip().rpartition("\n")[2][:300]
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Keep Tune's own account of things off the terminal."""
+    logger = logging.getLogger("ray.tune")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"ray\.")
+            yield
+    finally:
+        logger.setLevel(level)

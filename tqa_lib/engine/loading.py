@@ -1,0 +1,131 @@
+"""Results by name, from wherever they are kept: a workspace, MLflow, or committed exports."""
+
+import json
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqa_lib.base.errors import InputError, unknown
+from tqa_lib.base.progress import console
+from tqa_lib.engine.store import queries
+from tqa_lib.report.formats.export import BUNDLED, SUFFIX, read_export
+from tqa_lib.report.results import Results
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+SEARCH_FORMAT = 1
+
+
+def load_results(
+    name: str | Path,
+    workspace: str | Path = ".",
+    *,
+    data: str | None = None,
+    split: str | None = None,
+) -> Results:
+    """A study's results, which display as its table in a notebook. Nothing is trained.
+
+    They come from the first of these that has them, and a line on standard error says which:
+    the workspace; the study's latest sweep at `$MLFLOW_TRACKING_URI`; an export in the
+    workspace's `results/` folder; the exports committed with this project.
+
+    Args:
+        name: The study's name, or the path of a file written by `tqa export`.
+        data: The name of the data, as tables print it, where the study has run on several.
+        split: The split, likewise.
+    """
+    results, source = Library(Path(workspace).expanduser(), data, split).find(str(name))
+    console.print(f"{results.name}: read from {source}")
+    return results
+
+
+def load_search(name: str = "search", workspace: str | Path = ".") -> dict[str, Any]:
+    """A search's trials, parameter importance and best config: the workspace's, else an export."""
+    library = Library(Path(workspace).expanduser())
+    try:
+        search, source = queries.find_search(name, library.workspace), "the workspace"
+    except InputError:
+        path = library.exports(".json").get(name)
+        if path is None:
+            raise
+        search, source = _read_search(path), _committed(path)
+    console.print(f"{name}: read from {source}")
+    return search
+
+
+@dataclass(frozen=True)
+class Library:
+    """The places that results are looked for in, and which data and split are wanted."""
+
+    workspace: Path
+    data: str | None = None
+    split: str | None = None
+
+    def find(self, name: str) -> tuple[Results, str]:
+        """A study's results, and where they came from."""
+        if name.lower().endswith(SUFFIX):
+            return read_export(Path(name).expanduser()), name
+        try:
+            results = queries.find_results(name, self.workspace, data=self.data, split=self.split)
+            return results, "the workspace"
+        except InputError as error:
+            absent = error
+        if os.environ.get("MLFLOW_TRACKING_URI", "").strip() and (found := self._tracked(name)):
+            return found
+        exports = self.exports(SUFFIX)
+        local = queries.study_names(self.workspace)
+        if name in exports:
+            results = read_export(exports[name])
+            if self._wanted(results):
+                return results, _committed(exports[name])
+            if name not in local:
+                data = results.data
+                raise InputError(f"the only results of {name} are on {data.name} ({data.split})")
+        if name in local or not exports:
+            raise absent
+        raise unknown("study", name, sorted({*local, *exports}))
+
+    def exports(self, suffix: str) -> dict[str, Path]:
+        """Files in `results/` by name. The workspace's hide the project's own."""
+        paths = (p for at in (CHECKOUT, self.workspace) for p in at.glob(f"results/*{suffix}"))
+        return {path.name.removesuffix(suffix): path for path in paths}
+
+    def _wanted(self, results: Results) -> bool:
+        asked = ((self.data, results.data.name), (self.split, results.data.split))
+        return all(not given or given.strip().lower() == own.lower() for given, own in asked)
+
+    def _tracked(self, name: str) -> tuple[Results, str] | None:
+        # By way of the engine, which turns off MLflow's telemetry and its minutes of retries.
+        from tqa_lib.engine.tracking.tracker import MlflowClient, MlflowException
+
+        try:
+            client = MlflowClient(os.environ["MLFLOW_TRACKING_URI"].strip())
+            experiment = client.get_experiment_by_name(name)
+            if experiment is None:
+                return None
+            sweeps = client.search_runs([experiment.experiment_id], "tags.`tqa.kind` = 'sweep'")
+            for run_id in (sweep.info.run_id for sweep in sweeps):  # newest first
+                if BUNDLED not in (artifact.path for artifact in client.list_artifacts(run_id)):
+                    continue
+                with tempfile.TemporaryDirectory() as folder:
+                    results = read_export(Path(client.download_artifacts(run_id, BUNDLED, folder)))
+                if self._wanted(results):
+                    return results, f"MLflow run {run_id}"
+        except MlflowException as error:
+            raise InputError(f"cannot read from $MLFLOW_TRACKING_URI: {error.message}") from error
+        return None
+
+
+def _committed(path: Path) -> str:
+    return f"the export results/{path.name}"
+
+
+def _read_search(path: Path) -> dict[str, Any]:
+    try:
+        search = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is not JSON: {error}") from error
+    if not isinstance(search, dict) or search.get("format") != SEARCH_FORMAT:
+        raise InputError(f"{path} is not a search's export of format {SEARCH_FORMAT}")
+    return search

@@ -1,0 +1,102 @@
+"""What `--config` and `--set` change in every row."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pydantic
+
+from tqa_lib.base import files
+from tqa_lib.base.errors import InputError, unknown
+from tqa_lib.engine.plan.configs import Typed, changed, checked, shareable
+from tqa_lib.identity.hashing import digest
+from tqa_lib.spec.model import Model
+from tqa_lib.spec.settings import flatten
+
+
+class ConfigFile(pydantic.BaseModel, extra="forbid"):
+    """The file that a search saves and `--config` reads."""
+
+    format: Literal[1] = 1
+    model: str | None = None
+    settings: dict[str, Any]
+
+    def is_for(self, model: Model) -> bool:
+        return (self.model or "").strip().lower() in ("", model.name.lower())
+
+    def write(self, path: Path) -> None:
+        files.write_text(path, self.model_dump_json(indent=2) + "\n")
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate(json.loads(path.read_bytes()))
+        except pydantic.ValidationError as error:
+            problem = error.errors()[0]
+            where = ".".join(map(str, problem["loc"])) or "the top level"
+            raise InputError(
+                f"{path}: {where}: {problem['msg']}."
+                ' A config file looks like {"settings": {"train.lr": 0.001}}'
+            ) from error
+        except ValueError as error:
+            raise InputError(f"{path} is not JSON: {error}") from error
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """`base` takes the place of the defaults, under the rows' changes; `fixed` goes over them."""
+
+    base: ConfigFile | None = None
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, config: Path | None, assignments: Iterable[str]) -> Self:
+        fixed = {}
+        for assignment in assignments:
+            name, equals, value = assignment.partition("=")
+            if not equals:
+                raise InputError(
+                    f"--set takes key=value, such as train.epochs=2, not {assignment!r}"
+                )
+            fixed[name.strip()] = Typed(value.strip())
+        return cls(ConfigFile.read(config) if config else None, fixed)
+
+    def check(self, models: Sequence[Model]) -> None:
+        """Refuse whatever would apply to none of the models."""
+        if self.base and not any(map(self.base.is_for, models)):
+            names = ", ".join(model.name for model in models)
+            raise InputError(f"--config is for {self.base.model!r}, but this runs {names}")
+        known = {name: None for model in models for name in flatten(checked(model.config))}
+        for name in [*(self.base.settings if self.base else ()), *self.fixed]:
+            if name not in known:
+                raise unknown("setting", name, known)
+
+    def start(self, model: Model) -> Any:
+        """The config that a model's rows start from."""
+        return _where_known(checked(model.config), self._base_for(model))
+
+    def finish(self, config: Any) -> Any:
+        """A row's config as it is run."""
+        return _where_known(config, self.fixed)
+
+    def described(self, models: Sequence[Model]) -> dict[str, Any]:
+        """The overridden settings with their values as they were understood."""
+        values: dict[str, Any] = {}
+        for model in models:
+            settings = flatten(self.finish(self.start(model)))
+            names = [*self._base_for(model), *self.fixed]
+            values |= {name: settings[name] for name in names if name in settings}
+        return shareable(values)
+
+    def request(self) -> str:
+        return digest([self.base and self.base.settings, dict(self.fixed)])
+
+    def _base_for(self, model: Model) -> Mapping[str, Any]:
+        return self.base.settings if self.base and self.base.is_for(model) else {}
+
+
+def _where_known(config: Any, changes: Mapping[str, Any]) -> Any:
+    settings = flatten(config)
+    return changed(config, {name: value for name, value in changes.items() if name in settings})

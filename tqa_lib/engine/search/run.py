@@ -1,0 +1,133 @@
+"""A search from start to end: explore on held-out data, then confirm the best on fresh seeds."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import optuna
+from filelock import FileLock, Timeout
+
+from tqa_lib.base import files
+from tqa_lib.base.progress import console
+from tqa_lib.engine.plan.configs import plain
+from tqa_lib.engine.plan.overrides import ConfigFile, Overrides
+from tqa_lib.engine.runner import Runner
+from tqa_lib.engine.search.exploration import SEED, Exploration
+from tqa_lib.engine.search.journal import Journal, Setting, best_trial, counted
+from tqa_lib.engine.search.spaces import Point, sample
+from tqa_lib.engine.store.mlflow_links import Summary
+from tqa_lib.engine.sweep import count, plan, run_plan
+from tqa_lib.identity.hashing import digest
+from tqa_lib.report.results import Results, TrialCounts
+from tqa_lib.spec.data import Data
+from tqa_lib.spec.settings import flatten
+from tqa_lib.spec.study import Row, Study
+
+
+@dataclass(frozen=True)
+class Found:
+    summary: dict[str, Any]
+    counts: TrialCounts
+    """Of the searched trials alone."""
+    confirmation: Results | None
+    """None if no trial ran to its end."""
+    journal: Path
+    config_file: Path
+
+
+def run_search(setting: Setting, reported: Data, total: int, seeds: int, runner: Runner) -> Found:
+    journal = Journal(runner.workspace, setting)
+    config_file = journal.folder / "best.json"
+    with _only_search(journal.folder):
+        study = journal.open()
+        exploration = Exploration(study, setting, runner, total)
+        earlier = counted(study)
+        exploration.run()
+        summary = journal.summary(study)
+        files.write_text(journal.folder / "search.json", json.dumps(summary, indent=1) + "\n")
+        best = best_trial(study)
+        point = sample(_replay(best), setting.spaces, setting.overrides) if best else None
+        if point:
+            _config_file(point).write(config_file)
+    counts = count(exploration.endings)
+    counts = dataclasses.replace(counts, reused=counts.reused + earlier)
+    runner.mirror.flush(_summary(journal, summary))
+    confirmation = _confirm(point, setting, reported, seeds, runner) if point else None
+    return Found(summary, counts, confirmation, journal.file, config_file)
+
+
+@contextmanager
+def _only_search(folder: Path) -> Iterator[None]:
+    """Two commands on one study take turns, or each would think the other's trials abandoned."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        console.print("Another command is running this search. Waiting for it.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _replay(trial: optuna.trial.FrozenTrial) -> Any:
+    return optuna.trial.FixedTrial(trial.params)
+
+
+def _config_file(point: Point) -> ConfigFile:
+    """Everything in which the point differs from its model's defaults."""
+    defaults, settings = flatten(point.model.config), flatten(point.config)
+    differing = {k: v for k, v in settings.items() if v != defaults[k] or k in point.changes}
+    return ConfigFile(model=point.model.name, settings=plain(differing))
+
+
+def _confirm(point: Point, setting: Setting, data: Data, seeds: int, runner: Runner) -> Results:
+    """The winner's held-out score is flattered by its luck, so it is measured again."""
+    model, overrides = point.model, setting.overrides
+    chosen = ", ".join(f"{name}={_short(value)}" for name, value in point.changes.items())
+    rows = [
+        Row("defaults", f"{model.name}, defaults"),
+        Row("best", f"{model.name}, best of the search", point.changes, parent="defaults"),
+    ]
+    name = setting.search.name
+    study = Study(name, model, rows, title=f"{name}: the best config on fresh seeds")
+    settings = flatten(model.config)
+    base = overrides.base if overrides.base and overrides.base.is_for(model) else None
+    own = Overrides(base, {k: v for k, v in overrides.fixed.items() if k in settings})
+    fresh = range(SEED + 1, SEED + 1 + seeds)
+    planned = plan(study, lambda: data, own, rows=None, seeds=fresh, precision=setting.precision)
+    results = run_plan(planned, runner)
+    return dataclasses.replace(results, notes=(*results.notes, f"The best config: {chosen}."))
+
+
+def _short(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _summary(journal: Journal, summary: dict[str, Any]) -> Summary:
+    best = summary["best"]
+    return Summary(
+        place=journal.folder,
+        kind="search",
+        study=summary["name"],
+        name=f"{summary['name']} history on {summary['data']['name']}",
+        state=digest(summary),
+        write=functools.partial(_write_artifacts, journal.folder, summary),
+        metrics={"best_held_out": best["value"]} if best else {},
+        failed=not best,
+    )
+
+
+def _write_artifacts(source: Path, summary: dict[str, Any], folder: Path) -> None:
+    from tqa_lib.report.plots.searches import search_plot  # matplotlib is slow to import
+
+    search_plot(summary).savefig(folder / "history_and_importance.png")
+    for file in filter(Path.exists, (source / "search.json", source / "best.json")):
+        (folder / file.name).write_bytes(file.read_bytes())

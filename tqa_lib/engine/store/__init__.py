@@ -1,0 +1,1 @@
+"""The workspace: its records, its formats, and queries over them."""

@@ -1,0 +1,1 @@
+"""Copying the workspace to MLflow, one way."""

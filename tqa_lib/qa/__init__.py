@@ -1,0 +1,1 @@
+"""Question answering: its data sets, text and diagram processing, predictions and commands."""

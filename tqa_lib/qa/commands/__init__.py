@@ -1,0 +1,1 @@
+"""The `tqa` commands that are about questions, lessons and diagrams."""

@@ -1,0 +1,73 @@
+"""From opened data to the lessons that a model trains on and is scored on."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import replace
+
+from tqa_lib.base.errors import InputError
+from tqa_lib.identity.hashing import digest
+from tqa_lib.qa.datasets.corpus import Corpus, read_corpus
+from tqa_lib.qa.datasets.lessons import Lesson, Task
+from tqa_lib.spec.data import HELD_OUT, Data
+
+HELD_OUT_SHARE = 0.15
+
+
+@functools.lru_cache(maxsize=4)
+def load_task(data: Data) -> Task:
+    """The lessons of an experiment, without the questions that have no answer."""
+    corpus = _corpus(data)
+    if "train" not in corpus.sizes:
+        raise InputError(f"{data.path} has no train split; give the folder that holds every split")
+    if data.split == "train":
+        raise InputError("a table cannot report the split that it trains on; choose another")
+    train = _keyed(corpus, "train", data)
+    dev = answered(corpus.split("dev").lessons) if "dev" in corpus.sizes else ()
+    if data.split != HELD_OUT:
+        return Task(train, _keyed(corpus, data.split, data), dev)
+    if dev:
+        return Task(train, dev, dev)
+    if len(train) < 2:
+        raise InputError(f"{data.path}: holding lessons out needs at least 2 training lessons")
+    # Ranked by a hash of their ids, the same lessons are held out whatever the seed or order.
+    ranked = sorted((lesson.id for lesson in train), key=digest)
+    held = set(ranked[: max(1, round(HELD_OUT_SHARE * len(train)))])
+    return Task(
+        tuple(lesson for lesson in train if lesson.id not in held),
+        tuple(lesson for lesson in train if lesson.id in held),
+    )
+
+
+def load_lessons(data: Data) -> tuple[Lesson, ...]:
+    """The lessons of `data.split`, with every usable question, answered or not."""
+    if data.split == HELD_OUT:
+        return load_task(data).scored
+    return _corpus(data).split(data.split).lessons
+
+
+def answered(lessons: Iterable[Lesson]) -> tuple[Lesson, ...]:
+    """The lessons with only their answered questions, and without those that have none."""
+    kept = (
+        replace(lesson, questions=tuple(q for q in lesson.questions if q.answer is not None))
+        for lesson in lessons
+    )
+    return tuple(lesson for lesson in kept if lesson.questions)
+
+
+def _corpus(data: Data) -> Corpus:
+    if data.path is None:
+        raise InputError(f"the files of {data.name} are not known; name them with --data")
+    corpus = read_corpus(data.path, data.family)
+    if corpus.fingerprint != data.fingerprint:
+        raise InputError(f"{data.path} has changed since it was opened; run the command again")
+    return corpus
+
+
+def _keyed(corpus: Corpus, split: str, data: Data) -> tuple[Lesson, ...]:
+    lessons = answered(corpus.split(split).lessons)
+    if not lessons:
+        raise InputError(
+            f"the {split} split of {data.path} has no usable question with an answer. "
+            "`tqa inspect` says why, and `tqa evaluate` writes predictions where there is no key"
+        )
+    return lessons

@@ -1,0 +1,1 @@
+"""Text into words, vectors, retrieved paragraphs and graphs."""

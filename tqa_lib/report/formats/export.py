@@ -1,0 +1,134 @@
+"""A study's results as one small file to commit: gzipped JSON, described in docs/statistics.md."""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from tqa_lib.base import files
+from tqa_lib.base.errors import InputError
+from tqa_lib.report.formats.json_csv import jsonable
+from tqa_lib.report.results import Results, Run
+from tqa_lib.spec.outcomes import Outcomes
+
+SUFFIX = ".json.gz"
+BUNDLED = f"results{SUFFIX}"
+"""Its name among a sweep's MLflow artifacts."""
+FORMAT = 1
+MAX_BYTES = 512 << 20
+"""Unpacked. It holds 2,000 runs of 100,000 right-or-wrong answers."""
+
+_ROOT = r"(?:~?/|[A-Za-z]:[\\/])"
+_PATH_IN_PROSE = re.compile(rf"""(?<=['"]){_ROOT}[^'"]+(?=['"])|(?<![\w:/.)]){_ROOT}[^\s'"]+""")
+
+
+def write_export(results: Results, path: Path) -> None:
+    """Write scores, configs, curves and times. The same runs always give the same bytes.
+
+    Predictions are left out because they may quote the data, and paths are cut to their names.
+    """
+    examples: dict[tuple[bytes, ...], tuple[int, Outcomes]] = {}
+
+    def pack(outcomes: Outcomes) -> dict[str, Any]:
+        key = (outcomes.ids.tobytes(), outcomes.groups.tobytes(), outcomes.clusters.tobytes())
+        index, _ = examples.setdefault(key, (len(examples), outcomes))
+        scores = [int(score) if score in (0, 1) else score for score in outcomes.scores.tolist()]
+        return {"examples": index, "scores": scores, "metrics": jsonable(outcomes.metrics)}
+
+    def pack_run(run: Run) -> dict[str, Any]:
+        own = {"config": _settings(run.config), "outcomes": pack(run.outcomes)}
+        return _fields(run, *own) | own
+
+    data = results.data
+    record = {"format": FORMAT} | _fields(results, "rows", "baselines", "trials")
+    record |= {
+        "data": jsonable(replace(data, path=None, name=_prose(data.name), note=_prose(data.note))),
+        "overrides": _settings(results.overrides),
+        "notes": [_prose(note) for note in results.notes],
+        "rows": [
+            _fields(row, "runs")
+            | {"missing": {str(seed): _prose(why) for seed, why in sorted(row.missing.items())}}
+            | {"runs": [pack_run(run) for run in row.runs]}
+            for row in results.rows
+        ],
+        "baselines": [
+            _fields(row, "outcomes") | {"outcomes": pack(row.outcomes)} for row in results.baselines
+        ],
+    }
+    record["examples"] = [
+        {name: getattr(outcomes, name).tolist() for name in ("ids", "groups", "clusters")}
+        for _, outcomes in examples.values()
+    ]
+    text = json.dumps(record, separators=(",", ":"), allow_nan=False)
+    with files.replacing(path) as draft:
+        draft.write_bytes(gzip.compress(text.encode(), compresslevel=6, mtime=0))
+
+
+def write_search(search: Mapping[str, Any], path: Path) -> None:
+    """Write a search's summary as JSON, with paths cut to their names."""
+    trials = [
+        trial | {"error": _prose(trial["error"])} if "error" in trial else trial
+        for trial in search["trials"]
+    ]
+    files.write_text(path, json.dumps({**search, "trials": trials}, indent=1) + "\n")
+
+
+def read_export(path: Path) -> Results:
+    """The results in a file that `write_export` wrote."""
+    try:
+        with gzip.open(path) as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path} unpacks to more than {MAX_BYTES >> 20} MB, the limit")
+        record = json.loads(content)
+        if record["format"] != FORMAT:
+            raise InputError(
+                f"{path} has export format {record['format']!r}; this version reads {FORMAT}"
+            )
+        for scored in (*record["baselines"], *(r for row in record["rows"] for r in row["runs"])):
+            packed = scored["outcomes"]
+            examples = record["examples"][packed["examples"]]
+            scored["outcomes"] = Outcomes(packed["scores"], metrics=packed["metrics"], **examples)
+        # pydantic takes a config for a list of dataclasses, but not for a dataclass itself.
+        adapter = TypeAdapter(list[Results], config=ConfigDict(arbitrary_types_allowed=True))
+        return adapter.validate_python([record])[0]
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}"
+    except KeyError as error:
+        problem = f"it has no {error}"
+    except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, TypeError, IndexError) as error:
+        problem = str(error)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    raise InputError(f"{path} is damaged, or was not written by `tqa export`: {problem}")
+
+
+def _fields(value: Any, *left_out: str) -> dict[str, Any]:
+    names = (field.name for field in fields(value) if field.name not in left_out)
+    return {name: jsonable(getattr(value, name)) for name in names}
+
+
+def _settings(value: Any) -> Any:
+    value = jsonable(value)
+    if isinstance(value, dict):
+        return {name: _settings(each) for name, each in sorted(value.items())}
+    if isinstance(value, list):
+        return [_settings(each) for each in value]
+    if isinstance(value, str) and re.match(_ROOT, value):
+        return _name(value)
+    return value
+
+
+def _prose(text: str) -> str:
+    return _PATH_IN_PROSE.sub(lambda path: _name(path[0]), text)
+
+
+def _name(path: str) -> str:
+    return PureWindowsPath(path).name or path  # a Windows path splits at either kind of slash

@@ -1,0 +1,157 @@
+"""A table for programs: JSON, and CSV with a line for each row and column."""
+
+import csv
+import dataclasses
+import io
+import json
+import math
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from tqa_lib.report.formats.text import one_line
+from tqa_lib.report.results import RowResults
+from tqa_lib.report.stats.comparisons import Comparison
+from tqa_lib.report.stats.intervals import Interval
+from tqa_lib.report.stats.summary import Entry, Summary
+
+_CSV_FIELDS = (
+    "study", "data", "split", "metric", "kind", "key", "label", "column", "seeds", "n", "mean",
+    "std", "paper", "parent", "difference", "low", "high", "p", "p_holm", "detectable",
+    "seed_noise", "paper_difference", "verdict", "verdict_on", "withheld", "trial_seconds",
+    "stage_seconds", "seconds_per_answer", "run_ids", "notes",
+)  # fmt: skip
+
+
+def as_json(summary: Summary) -> str:
+    """Strict JSON, in which whatever is unknown is null."""
+    results, data = summary.results, summary.results.data
+    trained = zip(summary.of_kind("trained"), results.rows, strict=True)
+    record = {
+        "name": results.name,
+        "title": results.title,
+        "data": {
+            "name": data.name,
+            "split": data.split,
+            "extent": data.extent,
+            "fingerprint": data.fingerprint,
+        },
+        "metric": results.metric,
+        "citation": results.paper and results.paper.citation,
+        "trials": results.trials,
+        "overrides": results.overrides,
+        "columns": [{"key": column.key, "label": column.label} for column in summary.columns],
+        "rows": [_entry(entry) | _row(summary, entry, row) for entry, row in trained],
+        "baselines": [_entry(entry) for entry in summary.of_kind("baseline")],
+        "published": [_entry(entry) for entry in summary.of_kind("published")],
+        "comparisons": [_comparison(summary, each) for each in summary.comparisons],
+        "notes": summary.notes,
+    }
+    return json.dumps(jsonable(record), indent=2, allow_nan=False)
+
+
+def as_csv(summary: Summary) -> str:
+    """One rectangular table. Every line names its data and carries the notes that concern it."""
+    results = summary.results
+    rows = {row.key: row for row in results.rows}
+    comparisons = {(c.row, c.column): _comparison(summary, c) for c in summary.comparisons}
+    out = io.StringIO()
+    writer = csv.DictWriter(out, _CSV_FIELDS, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    for entry in sorted(summary.entries, key=lambda entry: entry.kind != "trained"):
+        for column, cell in entry.cells.items():
+            line: dict[str, Any] = {}
+            if entry.kind == "trained":
+                runs = rows[entry.key].runs
+                line |= comparisons.get((entry.key, column), {}) | _cost(summary, entry.key)
+                line |= {"seeds": len(runs), "run_ids": " ".join(r.run_id or "" for r in runs)}
+            line |= {
+                "study": results.name,
+                "data": results.data.name,
+                "split": results.data.split,
+                "metric": results.metric.name,
+                "kind": entry.kind,
+                "key": entry.key,
+                "label": entry.label,
+                "column": column,
+                **dataclasses.asdict(cell),
+                "notes": " ".join(entry.remarks + summary.notes),
+            }
+            writer.writerow({name: _inert(value) for name, value in line.items()})
+    return out.getvalue().removesuffix("\n")
+
+
+def jsonable(value: Any) -> Any:
+    """A value that strict JSON can hold. Paths become names, and NaN or infinity becomes text."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): jsonable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(each) for each in value]
+    if isinstance(value, PurePath):
+        return value.name
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def _entry(entry: Entry) -> dict[str, Any]:
+    return {"key": entry.key, "label": entry.label, "columns": entry.cells}
+
+
+def _row(summary: Summary, entry: Entry, row: RowResults) -> dict[str, Any]:
+    return {
+        "model": row.model,
+        "parent": row.parent,
+        "seeds": [run.seed for run in row.runs],
+        "run_ids": [run.run_id for run in row.runs],
+        "missing": row.missing,
+        "notes": entry.remarks,
+        "cost": _cost(summary, row.key) or None,
+    }
+
+
+def _cost(summary: Summary, key: str) -> dict[str, Any]:
+    if not (cost := summary.costs.get(key)):
+        return {}
+    return {
+        "trial_seconds": cost.trial,
+        "stage_seconds": cost.stages,
+        "seconds_per_answer": cost.per_answer,
+        "hardware": cost.hardware,
+    }
+
+
+def _comparison(summary: Summary, comparison: Comparison) -> dict[str, Any]:
+    interval = {
+        field.name: getattr(comparison.interval, field.name, None)
+        for field in dataclasses.fields(Interval)
+    }
+    return {
+        "row": comparison.row,
+        "parent": comparison.parent,
+        "column": comparison.column,
+        "n": comparison.examples,
+        "clusters": comparison.clusters,
+        "difference": comparison.difference,
+        **interval,
+        "p_holm": comparison.p_holm,
+        "seed_noise": min(comparison.seeds) > 1,
+        "paper_difference": comparison.published,
+        "verdict": comparison.verdict,
+        "verdict_on": comparison.verdict and summary.scope,
+        "withheld": comparison.withheld or None,
+    }
+
+
+def _inert(value: Any) -> Any:
+    """Keep a spreadsheet from running text as a formula. Negative numbers stay numbers."""
+    if not isinstance(value, str):
+        return value
+    text = one_line(value)
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,90 @@
+"""Grids as booktabs tables that pdflatex compiles, whatever the labels hold."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from tqa_lib.report.formats.layout import Grid, Line
+from tqa_lib.report.formats.text import one_line
+
+_LONG_LABEL = 24
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
+    " upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+_MATH = {
+    **dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", _GREEK.split(), strict=True)),
+    **{"±": "pm", "×": "times", "≤": "leq", "≥": "geq", "≈": "approx", "≠": "neq", "·": "cdot"},
+    **{"→": "to", "←": "gets", "∞": "infty", "µ": "mu", "†": "dagger", "‡": "ddagger"},
+}
+_ESCAPES = {
+    **{char: f"\\{char}" for char in "&%$#_{}"},
+    # After the \\ that ends a line, a bare [ or * would be read as that command's argument.
+    **{char: f"{{{char}}}" for char in "[]*`"},
+    **{char: f"${char}$" for char in "<>|"},
+    **{char: f"$\\{name}$" for char, name in _MATH.items()},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"–": "--", "—": "---", "−": "$-$", "‘": "`", "’": "'", "“": "``", "”": "''", '"': "''"},
+    **{char: char for char in "ßæÆœŒøØłŁ°²³…§"},
+}
+# Combining accents that LaTeX's default font encoding has.
+_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc", strict=True)
+)  # fmt: skip
+
+
+def as_latex(grids: Sequence[Grid]) -> str:
+    """A `table` environment for each grid, to be `\\input` in a document that loads booktabs."""
+    return "\n".join([r"% Needs \usepackage{booktabs}", *map(_table, grids)])
+
+
+def escape(text: str) -> str:
+    """Text that prints as itself. What pdflatex has no glyph for prints as its code point."""
+    return "".join(map(_character, unicodedata.normalize("NFC", one_line(text))))
+
+
+def _character(char: str) -> str:
+    if char in _ESCAPES:
+        return _ESCAPES[char]
+    if char.isascii():
+        return char
+    parts = unicodedata.normalize("NFD", char)
+    letter, accent = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and accent in _ACCENTS:
+        return f"\\{_ACCENTS[accent]}{{{letter}}}"
+    return f"U+{ord(char):04X}"
+
+
+def _table(grid: Grid) -> str:
+    lines = [line for section in grid.sections for line in section]
+    labels = [part[0] for line in lines for part in (line.cells, line.aside) if part]
+    wrapped = max(map(len, labels), default=0) > _LONG_LABEL
+    columns = (r"p{0.26\linewidth}" if wrapped else "l") + "l" * (len(grid.header.cells) - 1)
+
+    def rows(line: Line, aside_label: str) -> list[str]:
+        start = r"\raggedright " if wrapped else ""
+        rows = [start + " & ".join(map(_cell, line.cells)) + r" \\"]
+        if line.aside:
+            texts = (line.aside[0] or aside_label, *line.aside[1:])
+            cells = (text and rf"\textit{{{_cell(text)}}}" for text in texts)
+            rows.append(rf"{start}\quad " + " & ".join(cells) + r" \\")
+        return rows
+
+    out = [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"]
+    if grid.title:
+        caption = ". ".join(filter(None, [grid.title.rstrip("."), grid.legend]))
+        out.append(rf"\caption{{{escape(caption)}}}\smallskip")
+    out += [rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", r"\toprule", *rows(grid.header, "")]
+    for section in grid.sections:
+        out += [r"\midrule", *(row for line in section for row in rows(line, grid.aside_label))]
+    out += [r"\bottomrule", r"\end{tabular}"]
+    if grid.notes:
+        out += [r"\par\smallskip\raggedright", *(rf"{escape(note)}\par" for note in grid.notes)]
+    return "\n".join([*out, r"\end{table}"])
+
+
+def _cell(text: str) -> str:
+    """With true minus signs, and the deviation in small type so that five columns fit a page."""
+    text = re.sub(r"(?<![\w-])-(?=\d)", "$-$", escape(text))
+    return re.sub(r"(?<=\d) (\$\\pm\$\S+)$", r"\\,{\\tiny\1}", text)

@@ -1,0 +1,225 @@
+"""What a table says to a reader, as plain text in grids. Parentheses mean "published"."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from tqa_lib.base.plurals import plural
+from tqa_lib.report.stats.comparisons import MIN_CLUSTERS, MIN_SEEDS, Comparison
+from tqa_lib.report.stats.summary import Cell, Entry, Summary
+from tqa_lib.spec.data import Column
+
+BLANK = "–"
+COLUMNS_PER_GRID = 5
+
+
+@dataclass(frozen=True)
+class Line:
+    """A label and its cells, with a quieter remark on each of them in `aside`, or none."""
+
+    cells: tuple[str, ...]
+    aside: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Sections of lines under one header. Without a title it continues the grid before it."""
+
+    title: str
+    header: Line
+    sections: Sequence[Sequence[Line]]
+    legend: str = ""
+    notes: Sequence[str] = field(default_factory=tuple)
+    aside_label: str = ""
+    """What the asides are, for formats that give them a line of their own."""
+
+
+def table_grids(summary: Summary) -> list[Grid]:
+    """The scores, each row's difference from its parent, and the other columns' verdicts."""
+    grids = score_grids(summary)
+    headline = [c for c in summary.comparisons if c.column == summary.headline.key]
+    if headline:
+        names = summary.names
+        labels = [(names[c.row], f"vs {names[c.parent]}") for c in headline]
+        title = f"Each row minus its parent: {summary.headline.label}"
+        grids.append(difference_grid(summary, title, headline, labels))
+    return grids + _verdict_grids(summary)
+
+
+def score_grids(summary: Summary) -> list[Grid]:
+    """Quoted methods, then baselines, then the trained rows."""
+    results, spec = summary.results, number_format(summary)
+    remarks = dict.fromkeys(remark for entry in summary.entries for remark in entry.remarks)
+    marks = {remark: f"[{number}]" for number, remark in enumerate(remarks, 1)}
+    seeds = {row.key: len(row.runs) for row in results.rows if row.runs}
+
+    def line(entry: Entry, columns: Sequence[Column]) -> Line:
+        cells = [entry.cells[column.key] for column in columns]
+        published = ["" if cell.paper is None else f"({cell.paper:{spec}})" for cell in cells]
+        if entry.kind == "published":
+            return Line((f"{entry.label}, published", *(text or BLANK for text in published)))
+        label = entry.label
+        if entry.kind == "baseline":
+            label += ", computed"
+        elif len(set(seeds.values())) > 1 and entry.key in seeds:
+            label += f", {plural(seeds[entry.key], 'seed')}"
+        label = " ".join([label, *(marks[remark] for remark in entry.remarks)])
+        scores = (_score(cell, spec) for cell in cells)
+        return Line((label, *scores), ("", *published) if any(published) else ())
+
+    grids = []
+    for columns in _batches(summary.columns):
+        sizes = (max((e.cells[c.key].n for e in summary.entries), default=0) for c in columns)
+        header = Line(("", *(c.label for c in columns)), ("", *(f"n={n:,}" for n in sizes)))
+        kinds = filter(None, map(summary.of_kind, ("published", "baseline", "trained")))
+        sections = [[line(entry, columns) for entry in entries] for entries in kinds]
+        grids.append(Grid("", header, sections, aside_label="published"))
+    notes = [f"{mark} {remark}" for remark, mark in marks.items()] + list(summary.notes)
+    grids[0] = replace(grids[0], title=results.title, legend=_score_legend(summary, seeds))
+    grids[-1] = replace(grids[-1], notes=notes)
+    return grids
+
+
+def difference_grid(
+    summary: Summary,
+    title: str,
+    comparisons: Sequence[Comparison],
+    labels: Sequence[tuple[str, str]],
+    p_label: str = "Holm p",
+) -> Grid:
+    """A line for each comparison, under its label and that label's aside."""
+    spec = number_format(summary)
+    judged = any(comparison.published is not None for comparison in comparisons)
+    width = 5 if judged else 4
+    lines = []
+    for comparison, (label, below) in zip(comparisons, labels, strict=True):
+        interval, published = comparison.interval, comparison.published
+        bounds = detectable = ""
+        if interval:
+            bounds = f"[{interval.low:+z{spec}}, {interval.high:+z{spec}}]"
+            bounds += "*" if min(comparison.seeds) == 1 else ""
+            if comparison.verdict == "inconclusive":
+                detectable = f"could detect {interval.detectable:{spec}}"
+        cells = (
+            label,
+            f"{comparison.difference:+z{spec}}",
+            bounds or BLANK,
+            p_value(comparison.p_holm),
+            _verdict(comparison),
+        )
+        aside = (below, "" if published is None else f"({published:+z{spec}})", "", "", detectable)
+        lines.append(Line(cells[:width], aside[:width] if any(aside) else ()))
+    header = Line(
+        ("", "Difference", "95% interval", p_label, "Verdict")[:width],
+        ("", "(published)", "", "", textwrap.shorten(f"on {summary.scope}", 22, placeholder="…"))
+        if judged
+        else (),
+    )
+    return Grid(title, header, [lines], notes=list(_difference_notes(summary, comparisons)))
+
+
+def number_format(summary: Summary) -> str:
+    """Two decimals for percentages; otherwise four digits of the smallest score."""
+    if summary.results.metric.percent:
+        return ".2f"
+    cells = (entry.cells[summary.headline.key] for entry in summary.entries)
+    sizes = [abs(value) for cell in cells for value in (cell.mean, cell.paper) if value] or [1]
+    if min(sizes) < 1e-3 or max(sizes) >= 1e7:
+        return ".3e"
+    return f".{max(0, 3 - math.floor(math.log10(min(sizes))))}f"
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return BLANK
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def data_name(summary: Summary) -> str:
+    data = summary.results.data
+    return f"{data.name}, {data.split} split" if data.split else data.name
+
+
+def _score(cell: Cell, spec: str) -> str:
+    if cell.mean is None:
+        return BLANK
+    return f"{cell.mean:z{spec}}" + ("" if cell.std is None else f" ±{cell.std:{spec}}")
+
+
+def _score_legend(summary: Summary, seeds: Mapping[str, int]) -> str:
+    metric, paper = summary.results.metric, summary.results.paper
+    legend = f"{data_name(summary)}: {metric.name}{' in %' * metric.percent}"
+    legend += ", lower is better" * metric.lower_is_better
+    counts = set(seeds.values())
+    if counts == {1}:
+        legend += ", one seed"
+    elif counts:
+        legend += f", mean ±sd over {plural(max(counts), 'seed') if len(counts) == 1 else 'seeds'}"
+    legend += "."
+    if any(cell.paper is not None for entry in summary.entries for cell in entry.cells.values()):
+        legend += " Figures in parentheses are published"
+        if paper:
+            if paper.family and summary.results.data.extent != "official":
+                legend += f", for the official {paper.family} {paper.split}".rstrip() + " set"
+            elif paper.split not in ("", summary.results.data.split):
+                legend += f", for the {paper.split} split"
+            legend += f": {paper.citation}"
+        legend = legend.rstrip(".") + "."
+    return legend
+
+
+def _difference_notes(summary: Summary, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    if any(c.interval and min(c.seeds) == 1 for c in comparisons):
+        yield (
+            "* A row with one run shows no seed noise, so this interval and p-value leave that"
+            " out. If the row's training is random, they overstate the evidence."
+        )
+    if any(c.interval is None for c in comparisons):
+        yield "There is no interval where the examples are all of one cluster."
+    if any(c.withheld for c in comparisons):
+        yield _NEEDS
+    if any(c.verdict for c in comparisons):
+        yield (
+            "Supported: the interval excludes zero on the published side. Contradicted: it does"
+            " not, and rules out an effect as large as the published one. Could detect: the"
+            " smallest true difference that this experiment would find about four times in five."
+        )
+        if not summary.speaks_of_paper:
+            yield f"These verdicts speak of {summary.scope}, not of the paper's own experiment."
+
+
+_NEEDS = (
+    f"A verdict needs {MIN_SEEDS} seeds in both rows and {MIN_CLUSTERS} independent clusters of"
+    " examples, such as lessons."
+)
+
+
+def _verdict_grids(summary: Summary) -> list[Grid]:
+    others = [
+        c
+        for c in summary.comparisons
+        if c.column != summary.headline.key and c.published is not None
+    ]
+    if not any(comparison.verdict for comparison in others):
+        return []
+    verdicts = {(c.row, c.column): _verdict(c) for c in others}
+    shown = {c.column for c in others}
+    grids = []
+    for columns in _batches([column for column in summary.columns if column.key in shown]):
+        lines = [
+            Line((summary.names[row], *(verdicts.get((row, c.key), BLANK) for c in columns)))
+            for row in dict.fromkeys(c.row for c in others)
+        ]
+        grids.append(Grid("", Line(("", *(column.label for column in columns))), [lines]))
+    grids[0] = replace(grids[0], title=f"Verdicts on {summary.scope} in the other columns")
+    grids[-1] = replace(grids[-1], notes=[_NEEDS] if any(c.withheld for c in others) else [])
+    return grids
+
+
+def _verdict(comparison: Comparison) -> str:
+    return comparison.verdict or comparison.withheld or BLANK
+
+
+def _batches(columns: Sequence[Column]) -> list[Sequence[Column]]:
+    return [columns[at : at + COLUMNS_PER_GRID] for at in range(0, len(columns), COLUMNS_PER_GRID)]

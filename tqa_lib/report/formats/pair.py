@@ -1,0 +1,134 @@
+"""Any two rows, of any studies, by the statistics of a table and with what each costs."""
+
+from dataclasses import dataclass, replace
+
+from tqa_lib.base.errors import InputError
+from tqa_lib.report.formats.layout import BLANK, Grid, Line, difference_grid, score_grids
+from tqa_lib.report.formats.render import render_summary
+from tqa_lib.report.results import Results, RowResults, Run
+from tqa_lib.report.stats.comparisons import common_ids, restrict
+from tqa_lib.report.stats.summary import Summary, cost, summarise
+
+
+@dataclass(frozen=True)
+class Side:
+    """A row, and the study that it is taken from."""
+
+    results: Results
+    row: RowResults
+
+    @property
+    def name(self) -> str:
+        return f"{self.results.name}:{self.row.key}"
+
+
+def sides(results: Results) -> dict[str, Side]:
+    """What can be compared in a study, by key: its baselines and its trained rows."""
+    baselines = [
+        RowResults(row.key, row.label, (Run(row.key, 0, row.outcomes),), model=row.key)
+        for row in results.baselines
+    ]
+    return {row.key: Side(results, row) for row in (*baselines, *results.rows)}
+
+
+def render_pair(a: Side, b: Side, format: str) -> str:
+    """`a` minus `b`, on the examples that both were scored on."""
+    summary = summarise(_pair(a, b))
+    # The time to answer was measured on all of a row's examples, shared or not.
+    rows = zip(summary.results.rows, (a, b), strict=True)
+    costs = {row.key: cost(side.row.runs) for row, side in rows}
+    return render_summary(replace(summary, costs=costs), format, _grids)
+
+
+def _pair(a: Side, b: Side) -> Results:
+    _check(a, b)
+    ids = common_ids(a.row.runs + b.row.runs)
+    if not len(ids):
+        raise InputError(f"{a.name} and {b.name} have no example in common")
+    keys = (a.name, b.name) if a.name != b.name else (f"{a.name} (A)", f"{b.name} (B)")
+    papers = {side.results.paper and side.results.paper.citation for side in (a, b)}
+    paper = a.results.paper if len(papers) == 1 else None
+    same_overrides = a.results.overrides == b.results.overrides
+    whole = all(len(run.outcomes) == len(ids) for run in a.row.runs + b.row.runs)
+    # Published figures describe a pair only if one source ran both rows alike, on every example.
+    as_published = len(papers) == 1 and same_overrides and whole
+    notes: list[str] = []
+    rows = []
+    for side, key, parent in zip((a, b), keys, (keys[1], None), strict=True):
+        scored = max(len(run.outcomes) for run in side.row.runs)
+        if scored != len(ids):
+            notes.append(
+                f"All scores are on the {len(ids):,} examples that both rows have;"
+                f" {key} was scored on {scored:,}."
+            )
+        if side.results.overrides and not same_overrides:
+            changes = ", ".join(f"{name}={value}" for name, value in side.results.overrides.items())
+            notes.append(f"Overrides in {key}: {changes}")
+        notes += side.results.notes
+        runs = tuple(replace(run, outcomes=restrict(run.outcomes, ids)) for run in side.row.runs)
+        published = side.row.published if as_published else {}
+        label = key if side.row.label == side.row.key else f"{side.row.label} ({key})"
+        rows.append(
+            replace(side.row, key=key, label=label, runs=runs, parent=parent, published=published)
+        )
+    return Results(
+        name="compare",
+        title=f"{keys[0]} against {keys[1]}",
+        data=a.results.data,
+        metric=a.results.metric,
+        rows=tuple(rows),
+        paper=paper and replace(paper, others={}),
+        overrides=a.results.overrides if same_overrides else {},
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _check(a: Side, b: Side) -> None:
+    for side in (a, b):
+        if not side.row.runs:
+            causes = "; ".join(dict.fromkeys(side.row.missing.values()))
+            raise InputError(f"{side.name} has no finished run{causes and ': '}{causes}")
+    first, second = a.results.data, b.results.data
+    if (first.fingerprint, first.split) != (second.fingerprint, second.split):
+        ours, theirs = (f"{d.name} ({d.fingerprint[:8]}), {d.split} split" for d in (first, second))
+        raise InputError(
+            f"{a.name} was scored on {ours}, and {b.name} on {theirs}. Rows can be paired only"
+            " on the same data and split; --data and --split choose among stored results"
+        )
+    if a.results.metric != b.results.metric:
+        raise InputError(
+            f"{a.name} and {b.name} measure different things: {a.results.metric} and"
+            f" {b.results.metric}"
+        )
+
+
+def _grids(summary: Summary) -> list[Grid]:
+    a, b = summary.results.rows
+    columns = {column.key: column.label for column in summary.columns}
+    labels = [(columns[comparison.column], "") for comparison in summary.comparisons]
+    title = f"{a.key} minus {b.key}"
+    differences = difference_grid(summary, title, summary.comparisons, labels, p_label="p")
+    lines = [
+        Line((key, *map(_duration, (spent.trial, spent.stages, spent.per_answer))))
+        for key, spent in summary.costs.items()
+    ]
+    header = Line(("", "Training and scoring", "Stages before it", "Answering one example"))
+    notes = [
+        f"{key} ran on {' and '.join(spent.hardware)}."
+        for key, spent in summary.costs.items()
+        if spent.hardware
+    ]
+    return [
+        *score_grids(summary),
+        differences,
+        Grid("Time for one seed", header, [lines], "", notes),
+    ]
+
+
+def _duration(seconds: float | None) -> str:
+    if not seconds:
+        return BLANK
+    for unit, size in (("h", 3600), ("min", 60), ("s", 1)):
+        if seconds >= size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds * 1000:.3g} ms"

@@ -1,0 +1,1 @@
+"""Figures of a table or a search."""

@@ -1,0 +1,146 @@
+"""The forest plot: each row's measured effect, beside the published one."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+from matplotlib.transforms import blended_transform_factory
+
+from tqa_lib.base.errors import InputError, unknown
+from tqa_lib.base.plurals import plural
+from tqa_lib.report.formats.layout import data_name, number_format, p_value
+from tqa_lib.report.plots.canvas import BLUE, GREEN, INK, MUTED, ORANGE, RED, canvas, literal, tidy
+from tqa_lib.report.results import Results
+from tqa_lib.report.stats.comparisons import Comparison
+from tqa_lib.report.stats.summary import Summary, summarise
+
+MAX_ROWS = 30
+_WIDTH, _ROW, _ABOVE, _BELOW = 10.0, 0.56, 1.15, 0.95  # inches
+_VERDICT_COLOURS = {"supported": GREEN, "contradicted": RED}
+
+
+def forest_plot(results: Results, column: str | None = None) -> Figure:
+    """Each row minus its parent, with its 95% interval, the published difference and the verdict.
+
+    `column` is a column's key; by default, the column over all examples. Of more than 30 rows,
+    those with the largest differences are drawn.
+    """
+    summary = summarise(results)
+    labels = {each.key: each.label for each in summary.columns}
+    column = column or summary.headline.key
+    if column not in labels:
+        raise unknown("column", column, labels)
+    every = [each for each in summary.comparisons if each.column == column]
+    if not every:
+        raise InputError(f"{results.name} has no row to compare with its parent in {column!r}")
+    largest = set(sorted(every, key=lambda each: -abs(each.difference))[:MAX_ROWS])
+    shown = [each for each in every if each in largest]
+    judged = any(each.published is not None for each in shown)
+
+    height = _ABOVE + _ROW * len(shown) + _BELOW
+    figure = canvas(_WIDTH, height, layout=None)
+    right = 0.665 if judged else 0.72
+    axes = figure.add_axes((0.3, _BELOW / height, right - 0.3, _ROW * len(shown) / height))
+    tidy(axes, grid="x")
+    axes.spines["left"].set_visible(False)
+    axes.set(ylim=(len(shown) - 0.5, -0.5), yticks=[])
+    axes.axvline(0, color=INK, linewidth=0.9, zorder=2)
+    axes.set_facecolor("none")
+    axes.margins(x=0.07)
+    axes.locator_params(axis="x", nbins=7, steps=[1, 2, 5, 10])
+    for y, comparison in enumerate(shown):
+        _draw(axes, y, comparison, judged)
+        _describe(axes, y, comparison, summary, right + 0.02)
+    _write(axes, right + 0.02, -0.5, "Difference", rise=21, weight="bold", size=8.5)
+    _write(axes, right + 0.02, -0.5, "with its 95% interval", rise=9, size=8.5, color=MUTED)
+    if judged:
+        _write(axes, 0.875, -0.5, "Verdict", rise=21, weight="bold", size=8.5)
+        _write(axes, 0.875, -0.5, literal(f"on {summary.scope}", 20), rise=9, size=8.5, color=MUTED)
+
+    metric = results.metric
+    unit = f"{metric.name}{', in points' * metric.percent}"
+    better = "lower" if metric.lower_is_better else "higher"
+    axes.set_xlabel(literal(f"change in {unit} ({better} is better)"), color=MUTED, size=9)
+    seeds = sorted({count for each in shown for count in each.seeds})
+    facts = [
+        data_name(summary),
+        f"{labels[column]}: {max(each.examples for each in shown):,} examples",
+        f"{seeds[0]} to {seeds[-1]} seeds" if seeds[1:] else plural(seeds[0], "seed"),
+        *summary.warnings,
+        *([f"the {len(shown)} largest of {len(every)} differences"] if every[MAX_ROWS:] else []),
+    ]
+    figure.text(0.02, 1 - 0.34 / height, literal(results.title, 85), size=13, weight="bold", c=INK)
+    figure.text(0.02, 1 - 0.6 / height, literal(" · ".join(facts), 130), size=9.5, color=MUTED)
+    _legend(figure, summary, judged, one_seed=seeds[0] == 1)
+    return figure
+
+
+def _draw(axes: Axes, y: int, comparison: Comparison, judged: bool) -> None:
+    if y % 2 == 0:
+        across = blended_transform_factory(axes.figure.transSubfigure, axes.transData)
+        band = Rectangle((0.01, y - 0.5), 0.98, 1, color="#f6f8fa", transform=across, zorder=-1)
+        axes.figure.add_artist(band)
+    ours = y - 0.14 * judged
+    if interval := comparison.interval:
+        style: Any = ":" if min(comparison.seeds) == 1 else "-"
+        axes.hlines(ours, interval.low, interval.high, BLUE, style, linewidth=2.2, zorder=3)
+    axes.plot(comparison.difference, ours, "o", color=BLUE, mec="white", ms=9, zorder=4)
+    if comparison.published is not None:
+        axes.plot(comparison.published, y + 0.2, "D", color=ORANGE, mec="white", ms=7.5, zorder=4)
+
+
+def _describe(axes: Axes, y: int, comparison: Comparison, summary: Summary, x: float) -> None:
+    spec, interval = number_format(summary), comparison.interval
+
+    def signed(value: float) -> str:
+        return f"{value:+z{spec}}".replace("-", "−")
+
+    def pair(x: float, above: str, below: str, color: str = INK, weight: str = "normal") -> None:
+        _write(axes, x, y, above, rise=6.5, size=9.5, color=color, weight=weight)
+        _write(axes, x, y, below, rise=-7, size=8.5, color=MUTED)
+
+    parent = f"vs {summary.names[comparison.parent]}"
+    label = next(row.label for row in summary.results.rows if row.key == comparison.row)
+    pair(0.02, literal(label, 39), literal(parent, 46))
+    measured = signed(comparison.difference)
+    details = [] if comparison.published is None else [f"published {signed(comparison.published)}"]
+    if interval:
+        measured += f"  [{signed(interval.low)}, {signed(interval.high)}]"
+        details = details or [f"Holm p {p_value(comparison.p_holm)}"]
+    pair(x, measured, ", ".join(details))
+    if verdict := comparison.verdict:
+        below = f"Holm p {p_value(comparison.p_holm)}"
+        if interval and verdict == "inconclusive":
+            below = f"could detect {interval.detectable:{spec}}"
+        pair(0.875, verdict, below, _VERDICT_COLOURS.get(verdict, MUTED), "bold")
+    elif comparison.withheld:
+        pair(0.875, "none", comparison.withheld, MUTED)
+
+
+def _write(axes: Axes, x: float, y: float, text: str, rise: float, **style: Any) -> None:
+    """Text at a share `x` of the figure's width, `rise` points above row `y`."""
+    where = ("figure fraction", "data")
+    style = {"color": INK, "va": "center", "annotation_clip": False, **style}
+    axes.annotate(text, (x, y), (0, rise), xycoords=where, textcoords="offset points", **style)
+
+
+def _legend(figure: Figure, summary: Summary, judged: bool, one_seed: bool) -> None:
+    results = summary.results
+    keys = {f"measured on {results.data.name[:30]}": Line2D([], [], color=BLUE, marker="o", lw=2.2)}
+    if one_seed:
+        keys["one seed: example noise only"] = Line2D([], [], color=BLUE, ls=":", lw=2.2)
+    if judged:
+        source = "published" + (f": {results.paper.citation}" if results.paper else "")
+        keys[source] = Line2D([], [], color=ORANGE, marker="D", ms=6, ls="")
+    figure.legend(
+        list(keys.values()),
+        [literal(text, 100) for text in keys],
+        loc="lower left",
+        bbox_to_anchor=(0.01, 0),
+        ncols=2,
+        frameon=False,
+        fontsize=8.5,
+        labelcolor=MUTED,
+    )

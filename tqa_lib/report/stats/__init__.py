@@ -1,0 +1,1 @@
+"""The numbers of a table: means, intervals, comparisons and verdicts."""

@@ -1,0 +1,226 @@
+"""Every number and remark of a table, computed once for all formats and figures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import Literal
+
+import numpy as np
+
+from tqa_lib.report.results import Results, RowResults, Run
+from tqa_lib.report.stats.comparisons import Comparison, common_ids, compare_with_parents
+from tqa_lib.spec.data import Column
+from tqa_lib.spec.outcomes import Outcomes
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The mean and sample deviation over seeds, of `n` examples each, in the table's unit."""
+
+    mean: float | None = None
+    std: float | None = None
+    n: int = 0
+    paper: float | None = None
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Seconds for one seed, on average."""
+
+    trial: float
+    stages: float
+    per_answer: float | None
+    hardware: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of the table: a trained row, a computed baseline, or a method that a paper quotes."""
+
+    kind: Literal["trained", "baseline", "published"]
+    key: str
+    label: str
+    cells: Mapping[str, Cell]
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Summary:
+    results: Results
+    columns: tuple[Column, ...]
+    entries: tuple[Entry, ...]
+    comparisons: tuple[Comparison, ...]
+    costs: Mapping[str, Cost]
+    names: Mapping[str, str]
+    """What to call each trained row away from its place in the table, where labels may repeat."""
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    """The notes that a figure must not leave out, in a few words each."""
+
+    @property
+    def headline(self) -> Column:
+        """The column that the table is judged by: the one over all examples, else the last."""
+        return next((column for column in self.columns if not column.groups), self.columns[-1])
+
+    @property
+    def speaks_of_paper(self) -> bool:
+        """Whether this is the paper's own experiment: its data, its split and its settings."""
+        data, paper = self.results.data, self.results.paper
+        same_split = paper is not None and paper.split in ("", data.split)
+        return data.extent == "official" and same_split and not self.results.overrides
+
+    @property
+    def scope(self) -> str:
+        """What the verdicts are verdicts on."""
+        if self.speaks_of_paper:
+            return "the paper"
+        data = self.results.data
+        if data.extent != "official":
+            return data.name
+        return f"{data.name} {data.split}" + (" with overrides" if self.results.overrides else "")
+
+    def of_kind(self, kind: str) -> list[Entry]:
+        return [entry for entry in self.entries if entry.kind == kind]
+
+
+def summarise(results: Results) -> Summary:
+    """Compute a table from per-example outcomes."""
+    columns = results.data.columns or _columns_by_group(results)
+
+    def cells(outcomes: Sequence[Outcomes], published: Mapping[str, float]) -> dict[str, Cell]:
+        return {c.key: _cell(outcomes, c, results.scale, published.get(c.key)) for c in columns}
+
+    labels = Counter(row.label for row in results.rows)
+    names = {
+        row.key: f"{row.label} ({row.key})" if labels[row.label] > 1 else row.label
+        for row in results.rows
+    }
+    quoted = results.paper.others if results.paper else {}
+    entries = [Entry("published", name, name, cells([], quoted[name])) for name in quoted]
+    entries += [
+        Entry("baseline", row.key, row.label, cells([row.outcomes], {}))
+        for row in results.baselines
+    ]
+    rows = {row.key: row for row in results.rows}
+    known = set().union(*(run.outcomes.ids.tolist() for run in _runs(results)))
+    for row in results.rows:
+        remarks = (*_remarks(row, len(known)), *_pairing(row, rows))
+        scores = cells([run.outcomes for run in row.runs], row.published)
+        entries.append(Entry("trained", row.key, row.label, scores, remarks))
+    return Summary(
+        results=results,
+        columns=columns,
+        entries=tuple(entries),
+        comparisons=compare_with_parents(results, columns),
+        costs={row.key: cost(row.runs) for row in results.rows if row.runs},
+        names=names,
+        notes=tuple(_notes(results, names)),
+        warnings=tuple(_warnings(results, names, len(known))),
+    )
+
+
+def cost(runs: Sequence[Run]) -> Cost:
+    """What a seed of a row costs. A stage counts in full, whichever other rows share it."""
+    answers = [
+        run.outcomes.metrics["answer_seconds"] / len(run.outcomes)
+        for run in runs
+        if "answer_seconds" in run.outcomes.metrics
+    ]
+    return Cost(
+        trial=fmean(run.seconds for run in runs),
+        stages=fmean(sum(run.stage_seconds.values()) for run in runs),
+        per_answer=fmean(answers) if answers else None,
+        hardware=tuple(sorted({run.hardware for run in runs} - {""})),
+    )
+
+
+def _runs(results: Results) -> list[Run]:
+    return [run for row in results.rows for run in row.runs]
+
+
+def _columns_by_group(results: Results) -> tuple[Column, ...]:
+    scored = [run.outcomes for run in _runs(results)] + [row.outcomes for row in results.baselines]
+    groups = sorted(set().union(*(outcomes.groups.tolist() for outcomes in scored)))
+    if len(groups) == 1:
+        groups = []
+    named = [Column("all (group)" if g == "all" else g, g, (g,)) for g in groups if g]
+    return (*named, Column("all", "All"))
+
+
+def _cell(outcomes: Sequence[Outcomes], column: Column, scale: float, paper: float | None) -> Cell:
+    chosen = [each.scores[each.within(column.groups)] for each in outcomes]
+    means = [float((scale * scores).mean()) for scores in chosen if len(scores)]
+    if not means:
+        return Cell(paper=paper)
+    spread = stdev(means) if len(means) > 1 else None
+    return Cell(fmean(means), spread, max(map(len, chosen)), paper)
+
+
+def _remarks(row: RowResults, examples: int) -> Iterator[str]:
+    if row.caveat:
+        yield row.caveat
+    seeds_by_cause = defaultdict(list)
+    for seed, cause in sorted(row.missing.items()):
+        seeds_by_cause[cause].append(str(seed))
+    for cause, seeds in seeds_by_cause.items():
+        yield f"No result for seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}: {cause}"
+    if not row.runs:
+        if not row.missing:
+            yield "No finished run."
+        return
+    shared = len(common_ids(row.runs))
+    if any(len(run.outcomes) != shared for run in row.runs):
+        yield f"Its seeds were scored on different examples, {shared:,} of them in common."
+    elif shared != examples:
+        yield f"Scored on {shared:,} of the table's {examples:,} examples."
+
+
+def _pairing(row: RowResults, rows: Mapping[str, RowResults]) -> Iterator[str]:
+    if not row.runs or row.parent is None:
+        return
+    parent = rows.get(row.parent)
+    if parent is None or not parent.runs:
+        yield f"Not compared: its parent, {row.parent}, has no result in this table."
+        return
+    runs = row.runs + parent.runs
+    shared = len(common_ids(runs))
+    if not shared:
+        yield f"Not compared: it has no example in common with its parent, {row.parent}."
+    elif any(len(run.outcomes) != shared for run in runs):
+        yield f"Compared with its parent on the {shared:,} examples that they have in common."
+
+
+def _notes(results: Results, names: Mapping[str, str]) -> Iterator[str]:
+    if results.overrides:
+        changes = ", ".join(f"{name}={value}" for name, value in results.overrides.items())
+        yield f"Overrides in every row: {changes}"
+    yield from _mixed_code(results, names)
+    if runs := _runs(results):
+        for baseline in results.baselines:
+            if not np.array_equal(np.sort(baseline.outcomes.ids), np.sort(runs[0].outcomes.ids)):
+                count = len(baseline.outcomes)
+                yield f"{baseline.label} was scored on a different set of {count:,} examples."
+    yield from results.notes
+    if results.data.note:
+        yield results.data.note
+
+
+def _warnings(results: Results, names: Mapping[str, str], examples: int) -> Iterator[str]:
+    if results.overrides:
+        yield "with overrides"
+    if any(_mixed_code(results, names)):
+        yield "code versions differ"
+    if any(len(run.outcomes) != examples for run in _runs(results)):
+        yield "examples differ between runs"
+
+
+def _mixed_code(results: Results, names: Mapping[str, str]) -> Iterator[str]:
+    versions: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for row in results.rows:
+        for code in dict.fromkeys(run.code for run in row.runs):
+            versions[row.model][code].append(names[row.key])
+    for model, users in versions.items():
+        if len(users) > 1:
+            parts = [f"{code[:8] or 'unknown'} ({', '.join(rows)})" for code, rows in users.items()]
+            yield f"Trained by different versions of {model or 'the'} code: {'; '.join(parts)}."
