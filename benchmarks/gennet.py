@@ -18,11 +18,11 @@ from torch import Tensor, nn
 from tqa_lib.gennet.batches import Tokens, Words, by_passage, padded, reading, tensors
 from tqa_lib.gennet.config import GenNetConfig, corpus_of, extraction_of, synthesis_of
 from tqa_lib.gennet.corpus import Corpus
-from tqa_lib.gennet.extractor import Extractor
-from tqa_lib.gennet.layers import Attention
-from tqa_lib.gennet.recurrent import BiGRU
+from tqa_lib.gennet.networks.extractor import Extractor
+from tqa_lib.gennet.networks.layers import Attention
+from tqa_lib.gennet.networks.recurrent import BiGRU
+from tqa_lib.gennet.networks.synthesiser import Synthesiser
 from tqa_lib.gennet.synthesis import classes_of, targets_of, writable_words
-from tqa_lib.gennet.synthesiser import Synthesiser
 from tqa_lib.spec.settings import Precision
 from tqa_lib.training.loop import autocast, shuffled
 from tqa_lib.training.optimizer import Adam
@@ -169,7 +169,7 @@ def measure(
 
 
 def main() -> None:
-    from tqa_lib.gennet.prepare import prepare_task
+    from tqa_lib.gennet.preparation import prepare_task
     from tqa_lib.qa.datasets.catalog import open_race
 
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])

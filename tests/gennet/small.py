@@ -7,7 +7,7 @@ import numpy as np
 
 from tqa_lib import Outcomes, Trial
 from tqa_lib.gennet import GENNET
-from tqa_lib.gennet.prepare import encode, read
+from tqa_lib.gennet.preparation import encode, read
 from tqa_lib.qa.datasets.lessons import Lesson, Question
 from tqa_lib.qa.prediction import Trained
 

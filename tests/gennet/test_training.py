@@ -13,8 +13,8 @@ from tqa_lib import Trial
 from tqa_lib.gennet import GENNET
 from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.gennet.synthesis import stored_answers
-from tqa_lib.qa.datasets import squad
 from tqa_lib.qa.datasets.catalog import open_tqa
+from tqa_lib.qa.datasets.formats import squad
 from tqa_lib.qa.datasets.tasks import load_task
 from tqa_lib.spec.data import HELD_OUT
 from tqa_lib.training import weights

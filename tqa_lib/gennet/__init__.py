@@ -55,19 +55,19 @@ def _caveat(config: GenNetConfig) -> str:
 
 
 def _prepare(config: GenNetConfig, data: Data) -> Path:
-    from tqa_lib.gennet.prepare import prepare_task
+    from tqa_lib.gennet.preparation import prepare_task
 
     return prepare_task(corpus_of(config), data)
 
 
 def _prepare_stage(config: Extraction | Synthesis, data: Data) -> Path:
-    from tqa_lib.gennet.prepare import prepare_task
+    from tqa_lib.gennet.preparation import prepare_task
 
     return prepare_task(config.corpus, data)
 
 
 def _prepare_squad(config: Pretraining, data: Data) -> Path:
-    from tqa_lib.gennet.prepare import prepare_squad
+    from tqa_lib.gennet.preparation import prepare_squad
 
     return prepare_squad(config.squad, config.text)
 
@@ -99,7 +99,7 @@ def _train(config: GenNetConfig, trial: Trial) -> Outcomes:
 def _predict(
     config: GenNetConfig, trained: Trained, lessons: Sequence[Lesson]
 ) -> Iterable[Prediction]:
-    from tqa_lib.gennet.predict import predict
+    from tqa_lib.gennet.prediction import predict
 
     return predict(config, trained, lessons)
 

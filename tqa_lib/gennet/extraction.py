@@ -9,7 +9,7 @@ import torch
 from tqa_lib.gennet.batches import INFERENCE_BATCH, by_passage, reading
 from tqa_lib.gennet.config import Extraction, Network, Pretraining
 from tqa_lib.gennet.corpus import Corpus
-from tqa_lib.gennet.extractor import Extractor, likeliest_spans
+from tqa_lib.gennet.networks.extractor import Extractor, likeliest_spans
 from tqa_lib.gennet.rouge import mean_rouge_l
 from tqa_lib.spec.trial import Trial
 from tqa_lib.training import weights

@@ -11,8 +11,8 @@ from tqa_lib.gennet import no_match
 from tqa_lib.gennet.config import GenNetConfig, network_of
 from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.gennet.extraction import SPANS, stored_spans
+from tqa_lib.gennet.networks.selector import Selector, choice
 from tqa_lib.gennet.rouge import mean_rouge_l
-from tqa_lib.gennet.selector import Selector, choice
 from tqa_lib.gennet.synthesis import ANSWERS, SAMPLES, stored_answers
 from tqa_lib.qa.datasets.scoring import score
 from tqa_lib.spec.data import HELD_OUT

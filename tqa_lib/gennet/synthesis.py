@@ -10,10 +10,10 @@ from tqa_lib.base import files
 from tqa_lib.gennet.batches import INFERENCE_BATCH, Words, by_passage, padded, reading, tensors
 from tqa_lib.gennet.config import Synthesis
 from tqa_lib.gennet.corpus import Corpus
-from tqa_lib.gennet.decoding import repair
 from tqa_lib.gennet.extraction import stored_spans
+from tqa_lib.gennet.networks.decoding import repair
+from tqa_lib.gennet.networks.synthesiser import Synthesiser
 from tqa_lib.gennet.rouge import mean_rouge_l
-from tqa_lib.gennet.synthesiser import Synthesiser
 from tqa_lib.qa.text.vocabulary import PAD, UNKNOWN
 from tqa_lib.spec.trial import Trial
 from tqa_lib.training import weights

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab import ROOT, Lab
-from tests.qa.datasets.records import lesson, question, write_tqa
+from tests.qa.datasets.builders import lesson, question, write_tqa
 from tqa_lib.cli.main import main
 from tqa_lib.qa.datasets.benchmarks import RACE, TQA
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.qa.datasets.records import lesson, opened, question, write_tqa
+from tests.qa.datasets.builders import lesson, opened, question, write_tqa
 from tqa_lib.qa.datasets.baselines import CHANCE, LONGEST_OPTION, TFIDF
 
 

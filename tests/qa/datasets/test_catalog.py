@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.qa.datasets.records import lesson, opened, question, write_tqa
+from tests.qa.datasets.builders import lesson, opened, question, write_tqa
 from tqa_lib.base.errors import InputError
 from tqa_lib.qa.datasets.benchmarks import RACE, TQA
 from tqa_lib.qa.datasets.catalog import open_race, open_tqa

@@ -4,9 +4,9 @@ import zipfile
 
 import pytest
 
-from tests.qa.datasets.records import lesson, passage, question, write, write_tqa
+from tests.qa.datasets.builders import lesson, passage, question, write, write_tqa
 from tqa_lib.base.errors import InputError
-from tqa_lib.qa.datasets import listing
+from tqa_lib.qa.datasets import archives
 from tqa_lib.qa.datasets.corpus import read_corpus
 
 IMAGE = "val/question_images/ice_1.png"
@@ -101,7 +101,7 @@ def test_an_archive_that_was_cut_short_is_named(root, tmp_path, packing):
 
 
 def test_files_over_the_limit_are_refused(root, archive, monkeypatch):
-    monkeypatch.setattr(listing, "MAX_BYTES", 100)
+    monkeypatch.setattr(archives, "MAX_BYTES", 100)
     for path in (root, archive):
         with pytest.raises(InputError, match=r"\.json is over the limit"):
             read_corpus(path)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.qa.datasets.records import lesson, opened, question, write_tqa
+from tests.qa.datasets.builders import lesson, opened, question, write_tqa
 from tqa_lib.base.errors import InputError
 from tqa_lib.qa.datasets.catalog import open_race
 from tqa_lib.qa.datasets.tasks import load_lessons, load_task

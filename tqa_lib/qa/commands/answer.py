@@ -15,10 +15,10 @@ from tqa_lib.qa.commands.trained import (
     open_run,
     predict,
 )
+from tqa_lib.qa.datasets.archives import read_file
+from tqa_lib.qa.datasets.formats.plain_text import read_lesson
 from tqa_lib.qa.datasets.inventory import find_question
 from tqa_lib.qa.datasets.lessons import Lesson, Question
-from tqa_lib.qa.datasets.listing import read_file
-from tqa_lib.qa.datasets.plain_text import read_lesson
 from tqa_lib.qa.diagrams.pixels import decode
 from tqa_lib.qa.prediction import Prediction
 from tqa_lib.spec.settings import flatten

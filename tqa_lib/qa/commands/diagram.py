@@ -25,7 +25,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from tqa_lib.qa.datasets.listing import read_file
+    from tqa_lib.qa.datasets.archives import read_file
     from tqa_lib.qa.diagrams.images import INSTALL, can_read_images, image_graph
     from tqa_lib.qa.diagrams.overlay import draw_overlay
     from tqa_lib.qa.diagrams.pixels import decode

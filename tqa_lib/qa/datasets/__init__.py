@@ -1,1 +1,1 @@
-"""Files in, typed lessons out."""
+"""From `--data` to typed lessons, with their splits, scoring and baselines."""

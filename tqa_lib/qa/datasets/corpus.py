@@ -14,9 +14,9 @@ from pydantic import TypeAdapter
 
 from tqa_lib.base.errors import InputError
 from tqa_lib.identity.cached import cached
-from tqa_lib.qa.datasets import race, tqa
+from tqa_lib.qa.datasets.archives import File, files_in, is_tarball, is_zip
+from tqa_lib.qa.datasets.formats import race, tqa
 from tqa_lib.qa.datasets.lessons import ImageFile
-from tqa_lib.qa.datasets.listing import File, files_in, is_tarball, is_zip
 from tqa_lib.qa.datasets.splits import Split
 
 _SPLIT = TypeAdapter(Split)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tqa_lib.base.errors import InputError
+from tqa_lib.qa.datasets.archives import read_file
 from tqa_lib.qa.datasets.catalog import locate, open_tqa
 from tqa_lib.qa.datasets.corpus import read_corpus
+from tqa_lib.qa.datasets.formats.squad import read_squad
+from tqa_lib.qa.datasets.formats.validation import parse_json
 from tqa_lib.qa.datasets.lessons import Lesson
-from tqa_lib.qa.datasets.listing import read_file
-from tqa_lib.qa.datasets.records import parse_json
 from tqa_lib.qa.datasets.splits import Skipped, Split
-from tqa_lib.qa.datasets.squad import read_squad
 from tqa_lib.qa.datasets.tasks import load_lessons
 from tqa_lib.spec.data import Data
 

@@ -15,8 +15,8 @@ from pathlib import Path
 from tqa_lib.base.errors import InputError
 from tqa_lib.base.progress import console, track
 from tqa_lib.identity.cached import cached
+from tqa_lib.qa.datasets.archives import files_in, read_file
 from tqa_lib.qa.datasets.lessons import ImageFile, TextBox
-from tqa_lib.qa.datasets.listing import files_in, read_file
 from tqa_lib.qa.diagrams.graph import DiagramGraph
 from tqa_lib.qa.diagrams.labels import merge_lines
 from tqa_lib.qa.diagrams.pixels import decode

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tqa_lib.base.errors import InputError
+from tqa_lib.qa.datasets.archives import read_file
+from tqa_lib.qa.datasets.formats.validation import text
 from tqa_lib.qa.datasets.lessons import Diagram, ImageFile, Kind, Lesson, Question
-from tqa_lib.qa.datasets.listing import read_file
-from tqa_lib.qa.datasets.records import text
 from tqa_lib.qa.datasets.splits import MAX_CHOICES
 
 MAX_LESSON_CHARACTERS = 1_000_000

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from tqa_lib.base.errors import InputError
-from tqa_lib.qa.datasets.listing import read_file
-from tqa_lib.qa.datasets.records import Names, expect, optional, parse_json, text
+from tqa_lib.qa.datasets.archives import read_file
+from tqa_lib.qa.datasets.formats.validation import Names, expect, optional, parse_json, text
 from tqa_lib.qa.datasets.splits import Skipped, Unusable
 
-SAMPLE = Path(__file__).resolve().parent / "samples" / "squad" / "train.json"
+SAMPLE = Path(__file__).resolve().parents[1] / "samples" / "squad" / "train.json"
 """A few model-written paragraphs in SQuAD's format."""
 
 

@@ -7,7 +7,7 @@ import pytest
 from tests.gennet.small import SMALL, change, corpus_from
 from tqa_lib.gennet import GENNET
 from tqa_lib.gennet.corpus import Corpus
-from tqa_lib.gennet.prepare import prepare_squad, read
+from tqa_lib.gennet.preparation import prepare_squad, read
 from tqa_lib.qa.datasets.catalog import open_race, open_tqa
 from tqa_lib.qa.datasets.lessons import Diagram, Lesson, Question, TextBox
 from tqa_lib.qa.text.vectors import word_vectors

@@ -10,9 +10,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tqa_lib.base.errors import InputError
+from tqa_lib.qa.datasets.archives import File
+from tqa_lib.qa.datasets.formats.validation import (
+    Names,
+    entries,
+    expect,
+    optional,
+    parse_json,
+    text,
+)
 from tqa_lib.qa.datasets.lessons import Diagram, Kind, Lesson, Question, TextBox
-from tqa_lib.qa.datasets.listing import File
-from tqa_lib.qa.datasets.records import Names, entries, expect, optional, parse_json, text
 from tqa_lib.qa.datasets.splits import Skipped, Split, Unusable, choose
 
 SPLIT_FILE = re.compile(r"/tqa_v(\d+)_(train|val|test)\.json$", re.IGNORECASE)

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from tqa_lib.gennet.batches import Reading
 from tqa_lib.gennet.config import Network
 from tqa_lib.gennet.corpus import Corpus
-from tqa_lib.gennet.layers import Attention, Embedder
-from tqa_lib.gennet.recurrent import BiGRU
+from tqa_lib.gennet.networks.layers import Attention, Embedder
+from tqa_lib.gennet.networks.recurrent import BiGRU
 from tqa_lib.training.dropout import Dropout
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.qa.datasets.records import write
+from tests.qa.datasets.builders import write
 from tqa_lib.base.errors import InputError
-from tqa_lib.qa.datasets.squad import SAMPLE, read_squad
+from tqa_lib.qa.datasets.formats.squad import SAMPLE, read_squad
 
 
 def squad(tmp_path, context, *answers):

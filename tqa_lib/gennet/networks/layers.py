@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from tqa_lib.gennet.batches import Tokens, Words
 from tqa_lib.gennet.config import Network
 from tqa_lib.gennet.corpus import Corpus
-from tqa_lib.gennet.recurrent import BiGRU
+from tqa_lib.gennet.networks.recurrent import BiGRU
 from tqa_lib.qa.text.vocabulary import PAD
 from tqa_lib.training.dropout import Dropout
 

@@ -6,11 +6,11 @@ from benchmarks.gennet import measure, plain_extractor_loss, plain_synthesiser_l
 from tests.gennet.small import SMALL, change
 from tqa_lib.gennet.batches import by_passage, padded, reading, tensors
 from tqa_lib.gennet.config import extraction_of, synthesis_of
-from tqa_lib.gennet.extractor import Extractor
-from tqa_lib.gennet.recurrent import BiGRU
-from tqa_lib.gennet.selector import Selector, choice
+from tqa_lib.gennet.networks.extractor import Extractor
+from tqa_lib.gennet.networks.recurrent import BiGRU
+from tqa_lib.gennet.networks.selector import Selector, choice
+from tqa_lib.gennet.networks.synthesiser import Synthesiser
 from tqa_lib.gennet.synthesis import classes_of, targets_of, writable_words
-from tqa_lib.gennet.synthesiser import Synthesiser
 from tqa_lib.training.arrays import Ragged
 
 NETWORK = extraction_of(SMALL).network

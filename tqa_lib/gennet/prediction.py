@@ -7,10 +7,10 @@ import numpy as np
 from tqa_lib.gennet import extraction, selection, synthesis
 from tqa_lib.gennet.config import GenNetConfig, extraction_of, network_of, synthesis_of
 from tqa_lib.gennet.corpus import Corpus
-from tqa_lib.gennet.extractor import Extractor
-from tqa_lib.gennet.prepare import encode, read
-from tqa_lib.gennet.selector import Selector
-from tqa_lib.gennet.synthesiser import Synthesiser
+from tqa_lib.gennet.networks.extractor import Extractor
+from tqa_lib.gennet.networks.selector import Selector
+from tqa_lib.gennet.networks.synthesiser import Synthesiser
+from tqa_lib.gennet.preparation import encode, read
 from tqa_lib.qa.datasets.lessons import Lesson
 from tqa_lib.qa.prediction import Prediction, TextEvidence, Trained
 from tqa_lib.qa.text.pipeline import tokenize

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from tqa_lib.gennet.batches import Reading, Tokens, Words
 from tqa_lib.gennet.config import Network
 from tqa_lib.gennet.corpus import Corpus
-from tqa_lib.gennet.decoding import State, beam_search
-from tqa_lib.gennet.layers import Attention, Embedder, Memory
-from tqa_lib.gennet.recurrent import BiGRU
+from tqa_lib.gennet.networks.decoding import State, beam_search
+from tqa_lib.gennet.networks.layers import Attention, Embedder, Memory
+from tqa_lib.gennet.networks.recurrent import BiGRU
 from tqa_lib.training.dropout import Dropout
 
 

@@ -16,8 +16,8 @@ from tqa_lib.gennet.config import CorpusConfig
 from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.gennet.rouge import best_span
 from tqa_lib.identity.cached import cached
+from tqa_lib.qa.datasets.formats.squad import read_squad
 from tqa_lib.qa.datasets.lessons import Lesson, Question
-from tqa_lib.qa.datasets.squad import read_squad
 from tqa_lib.qa.datasets.tasks import load_task
 from tqa_lib.qa.diagrams.graph import DiagramConfig
 from tqa_lib.qa.diagrams.sources import diagram_graphs

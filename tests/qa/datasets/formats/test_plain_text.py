@@ -1,9 +1,9 @@
 import pytest
 
-from tests.qa.datasets.records import write
+from tests.qa.datasets.builders import write
 from tqa_lib.base.errors import InputError
+from tqa_lib.qa.datasets.formats.plain_text import read_lesson
 from tqa_lib.qa.datasets.lessons import ImageFile
-from tqa_lib.qa.datasets.plain_text import read_lesson
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.qa.datasets.records import lesson, question, read_val, write, write_tqa
+from tests.qa.datasets.builders import lesson, question, read_val, write, write_tqa
 from tqa_lib.base.errors import InputError
 from tqa_lib.qa.datasets.corpus import read_corpus
 from tqa_lib.qa.datasets.lessons import ImageFile, Question, TextBox

@@ -5,9 +5,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tqa_lib.base.errors import InputError
+from tqa_lib.qa.datasets.archives import File
+from tqa_lib.qa.datasets.formats.validation import (
+    Names,
+    expect,
+    natural,
+    optional,
+    parse_json,
+    text,
+)
 from tqa_lib.qa.datasets.lessons import Kind, Lesson, Question
-from tqa_lib.qa.datasets.listing import File
-from tqa_lib.qa.datasets.records import Names, expect, natural, optional, parse_json, text
 from tqa_lib.qa.datasets.splits import Skipped, Split, Unusable, choose
 
 PASSAGE_FILE = re.compile(r"/(train|dev|test)/(middle|high)/([^/]+)\.(?:txt|json)$", re.IGNORECASE)

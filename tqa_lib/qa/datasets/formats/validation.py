@@ -1,4 +1,4 @@
-"""Reading JSON records so that any complaint names the file and the place in it."""
+"""Checking JSON values so that any complaint names the file and the place in it."""
 
 import json
 import re

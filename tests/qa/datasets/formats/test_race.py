@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.qa.datasets.records import opened, passage, write
+from tests.qa.datasets.builders import opened, passage, write
 from tqa_lib.base.errors import InputError
 from tqa_lib.qa.datasets.benchmarks import RACE
 from tqa_lib.qa.datasets.corpus import read_corpus

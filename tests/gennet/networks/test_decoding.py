@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from tqa_lib.gennet.decoding import beam_search, repair
-from tqa_lib.gennet.extractor import likeliest_spans
+from tqa_lib.gennet.networks.decoding import beam_search, repair
+from tqa_lib.gennet.networks.extractor import likeliest_spans
 from tqa_lib.qa.text.vocabulary import UNKNOWN
 
 # The probability of the end, 1, 2 and 3 after the start, 1, 2 and 3.

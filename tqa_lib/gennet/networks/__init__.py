@@ -1,0 +1,1 @@
+"""GenNet's three networks and their layers. The package above trains them."""
