@@ -43,13 +43,12 @@ class Runner:
 
     def __enter__(self) -> Self:
         self.workspace.create()
-        self._cleanup.callback(self.mirror.close)
-        self._cleanup.callback(self.schedule.interrupt)  # after Ray, so that no worker is left
+        self._cleanup.callback(self._wind_up)  # after Ray, so that no worker is left
         self._catch_signals()
         return self
 
     def __exit__(self, *problem: Any) -> None:
-        self._cleanup.close()
+        self._cleanup.__exit__(*problem)
 
     def run(self, jobs: Iterable[Job]) -> None:
         """Bring every job to an end."""
@@ -134,6 +133,8 @@ class Runner:
         address = self._ray.address() if self._ray else str(self.placement.address)
         cluster.connect(address, embedded=embedded)
         self._cleanup.callback(ray.shutdown)
+        if self._ray:
+            self._cleanup.enter_context(self._ray.watched(self._wind_up))
         self._catch_signals()  # joining a cluster installs Ray's own handler
         node = ray.get_runtime_context().get_node_id()
         disk = None if embedded else DriverDisk()
@@ -168,3 +169,11 @@ class Runner:
     def _stop_if_interrupted(self) -> None:
         if self._interrupted:
             raise KeyboardInterrupt
+        if self._ray:
+            self._ray.check()
+
+    def _wind_up(self) -> None:
+        try:
+            self.schedule.interrupt()
+        finally:
+            self.mirror.close()

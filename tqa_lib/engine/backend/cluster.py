@@ -4,14 +4,13 @@ import logging
 import os
 import socket
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
-import psutil
 import ray
 import yaml
 
 from tqa_lib.base.errors import InputError
+from tqa_lib.engine.backend import ray_internals
 from tqa_lib.engine.backend.capacity import Survey
 from tqa_lib.engine.backend.embedded import LOOPBACK
 from tqa_lib.engine.backend.placement import Machine
@@ -19,7 +18,6 @@ from tqa_lib.engine.backend.placement import Machine
 _FROM_OUTSIDE = (
     "a sweep must run on one of its nodes. Start it there with `ray exec`, as docs/cluster.md shows"
 )
-_HEAD = "node:__internal_head__"
 _MOST_WORKERS = 1000  # Ray's stand-in for "no limit" can be far larger
 
 
@@ -37,14 +35,15 @@ def connect(address: str, *, embedded: bool) -> None:
 
 def surveyor() -> Callable[[], Survey]:
     """A function that describes the joined cluster as it is when called."""
-    launch = _launch_file()
+    file = ray_internals.autoscaler_file(ray.get_runtime_context().gcs_address)
+    launch = yaml.safe_load(file.read_bytes()) if file else {}
     return lambda: survey([node["Resources"] for node in ray.nodes() if node["Alive"]], launch)
 
 
 def survey(nodes: Iterable[Mapping[str, float]], launch: Mapping[str, Any]) -> Survey:
     """A cluster, from its living nodes' resources and its autoscaler's configuration."""
     shapes = list(nodes)
-    heads = [shape for shape in shapes if _HEAD in shape]
+    heads = [shape for shape in shapes if ray_internals.HEAD_RESOURCE in shape]
     kinds = launch.get("available_node_types", {}).values()
     # A cloud's workers are described in advance, and the living ones are among those.
     described = [
@@ -69,19 +68,5 @@ def _check(address: str) -> None:
     if not host or not port.isdecimal() or int(port) > 65535:
         raise ValueError("an address is HOST:PORT or auto")
     socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
-    if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
+    if not ray_internals.is_running_here():
         raise ValueError(f"Ray is not running on this machine, and {_FROM_OUTSIDE}")
-
-
-def _launch_file() -> dict[str, Any]:
-    """The configuration of this cluster's autoscaler, if that runs on this machine.
-
-    The file that `ray up` leaves in the home folder may be another cluster's, so ask the process.
-    """
-    gcs = ray.get_runtime_context().gcs_address
-    for process in psutil.process_iter(["cmdline"]):
-        flags = dict(word.partition("=")[::2] for word in process.info["cmdline"] or ())
-        if flags.get("--gcs-address") == gcs and "--autoscaling-config" in flags:
-            file = Path(flags["--autoscaling-config"]).expanduser()
-            return dict(yaml.safe_load(file.read_bytes()))
-    return {}

@@ -1,47 +1,46 @@
-"""Ray on this machine: on loopback, behind a token, and gone when the sweep's process is.
+"""Ray on this machine: on loopback, behind a token, and gone when the sweep's process is."""
 
-Ray lives under a keeper process in a session of its own. The keeper waits for its standard input
-to close, which happens however the sweep ends, SIGKILL included, and then ends all Ray's
-processes. Left to themselves, Ray's agents outlive a driver that is killed.
-"""
-
+import _thread
+import json
 import os
 import secrets
-import shutil
-import signal
 import site
 import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
-LOOPBACK = "127.0.0.1"
+from tqa_lib.base.progress import console
+from tqa_lib.engine.backend import keeper, ray_internals
+from tqa_lib.engine.backend.keeper import LOOPBACK
+
 REAL_HOME = "TQA_REAL_HOME"
-_ATTEMPTS = 3
-"""On a busy machine, Ray can miss its own deadline for starting."""
+_INTERRUPTS = 6
+"""Half a second apart, after Ray's death. A sweep that outlasts them is stuck in Ray."""
+_DEATH_LOGS = "Raylet is terminated|has been marked dead"
+"""Ray's own accounts of a death, pages long, for which one sentence stands in."""
 
 
 class EmbeddedRay:
-    """Starts at once and in the background."""
+    """Starts at once and in the background, under a keeper process."""
 
     def __init__(self) -> None:
         # Ray's sockets go in here, and a socket's path is limited to about 100 bytes.
         self.folder = Path(tempfile.mkdtemp(prefix="tqa-", dir="/tmp"))
-        # Without this file in its home, Ray asks cloud metadata addresses where it is running.
-        (self.folder / "ray_bootstrap_config.yaml").write_text("{}")
+        ray_internals.skip_cloud_detection(self.folder)
+        ray_internals.stay_on_loopback()
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # binds to loopback, on Linux too
-        if constants := sys.modules.get("ray._private.ray_constants"):
-            vars(constants)["ENABLE_RAY_CLUSTER"] = False  # Ray read the above on being imported
+        os.environ.setdefault("RAY_DEDUP_LOGS_SKIP_REGEX", _DEATH_LOGS)
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
         homes = {"HOME": self.folder, REAL_HOME: Path.home(), "PYTHONUSERBASE": site.getuserbase()}
         with (self.folder / "keeper.log").open("w") as log:
             self._keeper = subprocess.Popen(
-                [sys.executable, "-m", __name__, str(self.folder)],
+                [sys.executable, "-P", keeper.__file__, "keep", self.folder, _options(self.folder)],
                 env=os.environ | {name: str(path) for name, path in homes.items()},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -49,77 +48,93 @@ class EmbeddedRay:
                 text=True,
                 start_new_session=True,
             )
+        self._death = ""
 
     def address(self) -> str:
         """Wait until Ray is up."""
-        assert self._keeper.stdout
-        if not (address := self._keeper.stdout.readline().strip()):
+        if not (address := self._next_line()):
             log = (self.folder / "keeper.log").read_text().strip().splitlines()
             raise OSError(f"Ray did not start: {log[-1] if log else 'it was killed'}")
         return address
 
+    @contextmanager
+    def watched(self, wind_up: Callable[[], None]) -> Iterator[None]:
+        """A block that uses Ray, and that ends within seconds if Ray dies. It follows `address`.
+
+        It ends with the OSError of `check`. Tune would wait minutes for its dead workers, so the
+        block is interrupted as by Ctrl-C. A call that waits for a dead GCS heeds not even that:
+        then another thread calls `wind_up` and ends the process as that OSError would.
+        """
+        left, leaving = threading.Event(), threading.Lock()
+        in_main_thread = threading.current_thread() is threading.main_thread()
+
+        def watch() -> None:
+            self._death = self._next_line() or "keeper"
+            for _ in range(_INTERRUPTS):
+                if left.wait(0.5):
+                    return
+                if in_main_thread:
+                    _thread.interrupt_main()
+            if not left.wait(0.5) and leaving.acquire(blocking=False):
+                self._abandon(wind_up)
+
+        threading.Thread(target=watch, name="watch Ray", daemon=True).start()
+        try:
+            yield
+        except (Exception, KeyboardInterrupt):
+            self.check()  # whatever was raised after Ray died, this is the cause
+            raise
+        finally:
+            left.set()
+            leaving.acquire()  # so that only one thread winds up
+
+    def check(self) -> None:
+        """In a `watched` block, raise OSError if Ray has died. It does not wait."""
+        if self._death:
+            raise OSError(self._complaint()) from None
+
     def stop(self) -> None:
-        self._keeper.communicate()
+        assert self._keeper.stdin and self._keeper.stdout
+        self._keeper.stdin.close()
+        self._keeper.wait()
+        self._keeper.stdout.close()
+
+    def _next_line(self) -> str:
+        assert self._keeper.stdout
+        return self._keeper.stdout.readline().strip()
+
+    def _complaint(self) -> str:
+        return (
+            f"Ray's {self._death} process was killed, perhaps for lack of memory."
+            " Finished results are kept; run the same command to go on."
+        )
+
+    def _abandon(self, wind_up: Callable[[], None]) -> None:
+        try:
+            self.stop()
+            wind_up()
+        finally:
+            console.show_cursor()  # a progress bar may have hidden it
+            console.print(f"error: {self._complaint()}")
+            os._exit(2)
 
 
 def usable_cpus() -> int:
     return len(os.sched_getaffinity(0)) if psutil.LINUX else psutil.cpu_count()
 
 
-def _keep(home: Path) -> None:
-    threading.Thread(target=_end_with_sweep, args=[home]).start()
-    answer = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    import ray
-
+def _options(folder: Path) -> str:
+    """The arguments of `ray.init`, as JSON."""
     # Ray heeds a container's limit, but not the cores that Slurm or `taskset` allow.
     cpus = usable_cpus() if usable_cpus() < psutil.cpu_count() else None
-    for _ in range(_ATTEMPTS):
-        try:
-            context = ray.init(
-                address="local",
-                include_dashboard=False,
-                num_cpus=cpus,
-                object_store_memory=200 << 20,  # only small messages go through it
-                log_to_driver=False,
-                _node_ip_address=LOOPBACK,
-                _temp_dir=str(home / "ray"),
-            )
-        except Exception as error:
-            print(error, file=sys.stderr, flush=True)
-            _end_others()
-        else:
-            print(context.address_info["gcs_address"], file=answer)
-            break
-    answer.close()
-    threading.Event().wait()
-
-
-def _end_with_sweep(home: Path) -> None:
-    sys.stdin.read()
-    _end_others()
-    shutil.rmtree(home, ignore_errors=True)
-    os.killpg(0, signal.SIGKILL)  # the keeper, and whatever a Ray still starting has just begun
-
-
-def _end_others() -> None:
-    while others := _others():
-        for process in others:
-            with suppress(psutil.Error):
-                process.kill()
-
-
-def _others() -> set[psutil.Process]:
-    """The keeper's living descendants, and the orphans that are still in its session."""
-    found = set()
-    descendants = psutil.Process().children(recursive=True)
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            ours = process in descendants or os.getsid(process.pid) == os.getpid()
-            if ours and process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
-                found.add(process)
-    return found
-
-
-if __name__ == "__main__":
-    _keep(Path(sys.argv[1]))
+    return json.dumps(
+        {
+            "address": "local",
+            "include_dashboard": False,
+            "num_cpus": cpus,
+            "object_store_memory": 200 << 20,  # only small messages go through it
+            "log_to_driver": False,
+            "_node_ip_address": LOOPBACK,
+            "_temp_dir": str(folder / "ray"),
+        }
+    )
