@@ -54,7 +54,7 @@ def test_gennet_rows_share_their_generator(lab):
 def test_the_search_draws_valid_configs_of_both_models():
     import optuna
 
-    from tqa_lib.cli.commands.sweep import shipped
+    from tqa_lib.cli.shipped import shipped
     from tqa_lib.engine.plan.overrides import Overrides
     from tqa_lib.engine.search.spaces import sample
 

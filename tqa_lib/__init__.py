@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tqa_lib.base.errors import InputError
 from tqa_lib.spec.data import Column, Data
-from tqa_lib.spec.model import Model, Stage
+from tqa_lib.spec.model import Model, Stage, Trained
 from tqa_lib.spec.outcomes import Metric, Outcomes
 from tqa_lib.spec.search import Search, Space, Suggest
 from tqa_lib.spec.settings import Precision, setting
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from tqa_lib.qa.datasets.tasks import load_task
     from tqa_lib.qa.diagrams.graph import DiagramConfig
     from tqa_lib.qa.diagrams.sources import diagram_graphs
-    from tqa_lib.qa.prediction import GraphEvidence, Node, Prediction, TextEvidence, Trained
+    from tqa_lib.qa.prediction import GraphEvidence, Node, Prediction, TextEvidence
     from tqa_lib.qa.text.retrieval import tfidf_scores
     from tqa_lib.report.plots.curves import learning_curves
     from tqa_lib.report.plots.forest import forest_plot
@@ -61,7 +61,6 @@ _LAZY = {
     "Node": "tqa_lib.qa.prediction",
     "Prediction": "tqa_lib.qa.prediction",
     "TextEvidence": "tqa_lib.qa.prediction",
-    "Trained": "tqa_lib.qa.prediction",
     "tfidf_scores": "tqa_lib.qa.text.retrieval",
     "TrainConfig": "tqa_lib.training.config",
     "fit": "tqa_lib.training.loop",

@@ -8,7 +8,7 @@ from tests.fgcn.test_preparation import LESSON
 from tqa_lib import InputError
 from tqa_lib.fgcn import FGCN
 from tqa_lib.fgcn.preparation import make_examples
-from tqa_lib.qa.prediction import Trained
+from tqa_lib.spec.model import Trained
 
 
 @pytest.fixture(scope="module")

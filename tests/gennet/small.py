@@ -9,7 +9,7 @@ from tqa_lib import Outcomes, Trial
 from tqa_lib.gennet import GENNET
 from tqa_lib.gennet.preparation import encode, read
 from tqa_lib.qa.datasets.lessons import Lesson, Question
-from tqa_lib.qa.prediction import Trained
+from tqa_lib.spec.model import Trained
 
 
 def change(config, changes):

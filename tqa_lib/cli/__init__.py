@@ -1,1 +1,1 @@
-"""The `tqa` command and the flags that every sweep script takes."""
+"""The platform's `tqa` commands, and the flags that every sweep script takes."""

@@ -1,11 +1,17 @@
 """Flags that several commands share."""
 
 import argparse
+import inspect
 import math
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
+
+from tqa_lib.spec.search import Search
+from tqa_lib.spec.settings import flatten
+from tqa_lib.spec.study import Study
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -30,15 +36,11 @@ def add_format(parser: argparse.ArgumentParser, formats: tuple[str, ...] = TABLE
     )
 
 
-def add_selection(parser: argparse.ArgumentParser) -> None:
-    """The flags that say which trials are meant."""
-    parser.add_argument(
-        "--data",
-        metavar="X",
-        help="a folder or archive, or tqa or race to download the official set"
-        " (default: $TQA_DATA, else the bundled sample)",
-    )
-    parser.add_argument("--split", type=_word, metavar="S", help="the split to report")
+def add_selection(parser: argparse.ArgumentParser, declared: Study | Search | None = None) -> None:
+    """The flags that say which trials are meant, in the words of a study's own data and model."""
+    data, split = _data_help(declared)
+    parser.add_argument("--data", metavar="X", help=data)
+    parser.add_argument("--split", type=_word, metavar="S", help=split)
     parser.add_argument("--seeds", type=count, metavar="N", help="seeds per row")
     parser.add_argument("--rows", type=names, metavar="A,B", help="only these rows")
     parser.add_argument(
@@ -46,7 +48,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="change a setting in every row, such as train.epochs=2; repeatable",
+        help=f"change a setting in every row{_example_setting(declared)}; repeatable",
     )
     parser.add_argument(
         "--config",
@@ -92,6 +94,28 @@ def count(text: str) -> int:
     if not text.strip().isdecimal() or not 1 <= int(text) <= MAX_COUNT:
         raise argparse.ArgumentTypeError(f"expected a whole number from 1 to {MAX_COUNT:,}")
     return int(text)
+
+
+def _data_help(declared: Study | Search | None) -> list[str]:
+    """The help of --data and --split. A data opener gives its own under `Args:`."""
+    texts = ["the data's file or folder", "the split to report"]
+    if declared and inspect.isfunction(declared.data):
+        section = (inspect.getdoc(declared.data) or "").partition("Args:\n")[2]
+        described = dict(re.findall(r"^ {4}(\w+): (.*(?:\n {5}.*)*)", section, re.MULTILINE))
+        for index, name in enumerate(list(inspect.signature(declared.data).parameters)[:2]):
+            texts[index] = described.get(name, texts[index]).replace("%", "%%")
+    return texts
+
+
+def _example_setting(declared: Study | Search | None) -> str:
+    """Such as ", such as depth=3", from the first number in the model's config."""
+    owners = declared.spaces if isinstance(declared, Search) else [declared] if declared else []
+    for owner in owners:
+        with suppress(TypeError):  # planning says what is wrong with such a config
+            for name, value in flatten(owner.model.config).items():
+                if type(value) in (int, float):
+                    return f", such as {name}={value}".replace("%", "%%")
+    return ""
 
 
 def _word(text: str) -> str:

@@ -28,7 +28,7 @@ def run_script(
     declared: Study | Search, argv: Sequence[str] | None, prog: str | None = None
 ) -> int:
     parser = argparse.ArgumentParser(prog, formatter_class=argparse.RawDescriptionHelpFormatter)
-    flags.add_selection(parser)
+    flags.add_selection(parser, declared)
     flags.add_workspace(parser)
     flags.add_format(parser)
     parser.add_argument(

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from tqa_lib.fgcn.config import FGCNConfig, NetworkConfig, PretrainConfig
 from tqa_lib.qa.datasets.lessons import Lesson
-from tqa_lib.qa.prediction import Prediction, Trained
+from tqa_lib.qa.prediction import Prediction
 from tqa_lib.spec.data import Data
-from tqa_lib.spec.model import Model, Stage
+from tqa_lib.spec.model import Model, Stage, Trained
 from tqa_lib.spec.outcomes import Outcomes
 from tqa_lib.spec.trial import Trial
 from tqa_lib.training.config import TrainConfig

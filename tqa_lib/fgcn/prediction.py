@@ -13,8 +13,9 @@ from tqa_lib.fgcn.network import Network, Output
 from tqa_lib.fgcn.preparation import anchor_words, lower_words, make_examples
 from tqa_lib.fgcn.training import WEIGHTS, in_order
 from tqa_lib.qa.datasets.lessons import Lesson, Question
-from tqa_lib.qa.prediction import GraphEvidence, Node, Prediction, TextEvidence, Trained
+from tqa_lib.qa.prediction import GraphEvidence, Node, Prediction, TextEvidence
 from tqa_lib.qa.text.parsing import parse
+from tqa_lib.spec.model import Trained
 from tqa_lib.training import weights
 from tqa_lib.training.loop import inference
 

@@ -17,9 +17,9 @@ from tqa_lib.gennet.config import (
     synthesis_of,
 )
 from tqa_lib.qa.datasets.lessons import Lesson
-from tqa_lib.qa.prediction import Prediction, Trained
+from tqa_lib.qa.prediction import Prediction
 from tqa_lib.spec.data import Data
-from tqa_lib.spec.model import Model, Stage
+from tqa_lib.spec.model import Model, Stage, Trained
 from tqa_lib.spec.outcomes import Outcomes
 from tqa_lib.spec.trial import Trial
 

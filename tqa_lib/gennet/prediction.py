@@ -12,8 +12,9 @@ from tqa_lib.gennet.networks.selector import Selector
 from tqa_lib.gennet.networks.synthesiser import Synthesiser
 from tqa_lib.gennet.preparation import encode, read
 from tqa_lib.qa.datasets.lessons import Lesson
-from tqa_lib.qa.prediction import Prediction, TextEvidence, Trained
+from tqa_lib.qa.prediction import Prediction, TextEvidence
 from tqa_lib.qa.text.pipeline import tokenize
+from tqa_lib.spec.model import Trained
 from tqa_lib.training import weights
 from tqa_lib.training.arrays import Ragged
 from tqa_lib.training.loop import inference

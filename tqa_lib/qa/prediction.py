@@ -1,22 +1,7 @@
 """What a trained question-answering model says about new questions, and why."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Literal
-
-from tqa_lib.qa.datasets.lessons import Lesson
-
-
-@dataclass(frozen=True)
-class Trained:
-    """A finished trial: the folders that it and its stages wrote, and how to use them now."""
-
-    output: Path
-    stages: Mapping[str, Path] = field(default_factory=dict)
-    device: str = "cpu"
-    explain: bool = False
-    """Whether predictions should carry their evidence."""
+from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -61,7 +46,3 @@ class Prediction:
     evidence: tuple[TextEvidence | GraphEvidence, ...] = ()
     no_match: bool = False
     """The model holds that no choice is right."""
-
-
-Predictor = Callable[[Any, Trained, Sequence[Lesson]], Iterable[Prediction]]
-"""From a config, a finished trial and lessons to a prediction for each question, in order."""

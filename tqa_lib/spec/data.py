@@ -22,13 +22,13 @@ class Data:
     """A data set, and the split of it that trials are scored on."""
 
     name: str
-    """As tables print it, such as "TQA subset"."""
+    """As tables print it, such as "MNIST subset"."""
     fingerprint: str
     """A hash of the content. It counts in every trial's identity."""
     split: str
     path: Path | None = None
     family: str = ""
-    """The benchmark whose format and columns the data has, such as "TQA"."""
+    """The benchmark whose format and columns the data has, such as "MNIST"."""
     extent: Literal["sample", "subset", "official", "custom"] = "custom"
     columns: tuple[Column, ...] = ()
     """When empty, tables have a column for each group of examples and one for all."""

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.outcomes import ACCURACY, Metric, Outcomes
 from tqa_lib.spec.trial import Trial
-
-if TYPE_CHECKING:
-    from tqa_lib.qa.prediction import Predictor
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,8 @@ class Stage:
 
     `config` holds only the settings that the step depends on: trials share the stage when these,
     the seed, the data and the stages it `needs` are equal. `train` leaves its result in
-    `trial.output`, and may return figures to log.
+    `trial.output`, and may return figures to log. `inputs` are files or folders that the result
+    depends on and whose reading cannot be observed, such as those that C code opens.
     """
 
     name: str
@@ -30,6 +28,18 @@ class Stage:
     _: KW_ONLY
     prepare: Callable[[Any, Data], Path] | None = None
     needs: Sequence[Stage] = ()
+    inputs: Sequence[str | Path] = ()
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A finished trial: the folders that it and its stages wrote, and how to use them now."""
+
+    output: Path
+    stages: Mapping[str, Path] = field(default_factory=dict)
+    device: str = "cpu"
+    explain: bool = False
+    """Whether predictions should carry their evidence."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,10 @@ class Model:
             config that has work to do, so it should cache.
         stages: The stages that a config needs.
         caveat: A remark that tables print beside a row with this config, or "".
-        predict: Serves `tqa evaluate`, `tqa answer` and `tqa explain`.
+        predict: From a config, a finished trial and new examples to their predictions, in order.
+            It serves `tqa evaluate`, `tqa answer` and `tqa explain`.
+        inputs: Files or folders that results depend on and whose reading cannot be observed, such
+            as those that C code opens.
     """
 
     name: str
@@ -57,4 +70,5 @@ class Model:
     prepare: Callable[[Any, Data], Path] | None = None
     stages: Callable[[Any], Sequence[Stage]] = lambda config: ()
     caveat: Callable[[Any], str] = lambda config: ""
-    predict: Predictor | None = None
+    predict: Callable[[Any, Trained, Any], Iterable[Any]] | None = None
+    inputs: Sequence[str | Path] = ()

@@ -27,7 +27,7 @@ class Suggest(Protocol):
 class Space:
     """What to search in one model. Plain `if`s in `choose` make the space conditional.
 
-    `families` limits the model to some benchmarks, such as `("TQA",)`.
+    `families` limits the model to data whose `family` is one of these.
     """
 
     model: Model

@@ -10,7 +10,10 @@ from tqa_lib.spec.model import Model
 from tqa_lib.spec.outcomes import Outcomes
 
 OpenData = Callable[[str | None, str | None], Data]
-"""From `--data` and `--split`, each None when not given, to the data."""
+"""From `--data` and `--split`, each None when not given, to the data.
+
+What its docstring says of the two under `Args:` becomes the help of those flags.
+"""
 
 
 @dataclass(frozen=True)

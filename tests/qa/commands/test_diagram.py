@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from tests.qa.diagrams.drawn import Page
-from tqa_lib.cli.main import main
+from tqa_lib.app import main
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.qa.datasets.builders import lesson, question, write_tqa
-from tqa_lib.cli.main import main
+from tqa_lib.app import main
 from tqa_lib.qa.datasets.baselines import LONGEST_OPTION
 from tqa_lib.qa.datasets.catalog import open_race
 

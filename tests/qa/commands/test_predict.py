@@ -9,7 +9,7 @@ import pytest
 
 from tests.lab import ROOT, Lab
 from tests.qa.datasets.builders import lesson, question, write_tqa
-from tqa_lib.cli.main import main
+from tqa_lib.app import main
 from tqa_lib.qa.datasets.benchmarks import RACE, TQA
 
 SCRIPT = Path(__file__).with_name("trained_study.py")

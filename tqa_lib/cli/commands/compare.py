@@ -13,7 +13,7 @@ def add_commands(commands: Commands) -> None:
         " counts seed and example noise, and what each row costs. A row is ROW, STUDY:ROW or"
         " EXPORT_FILE:ROW.",
     )
-    parser.add_argument("a", metavar="A", help="a row, such as table2:full")
+    parser.add_argument("a", metavar="A", help="a row")
     parser.add_argument("b", metavar="B", help="the row or baseline to subtract from it")
     parser.add_argument("--data", help="which data's results, where a study has several")
     parser.add_argument("--split", help="which split's results, where a study has several")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from tqa_lib.base.errors import InputError
 from tqa_lib.cli import flags
-from tqa_lib.cli.commands.sweep import SHIPPED, shipped
+from tqa_lib.cli.shipped import SHIPPED, shipped
 from tqa_lib.spec.study import Study
 
 if TYPE_CHECKING:

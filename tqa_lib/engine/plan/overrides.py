@@ -57,9 +57,7 @@ class Overrides:
         for assignment in assignments:
             name, equals, value = assignment.partition("=")
             if not equals:
-                raise InputError(
-                    f"--set takes key=value, such as train.epochs=2, not {assignment!r}"
-                )
+                raise InputError(f"--set takes key=value, not {assignment!r}")
             fixed[name.strip()] = Typed(value.strip())
         return cls(ConfigFile.read(config) if config else None, fixed)
 

@@ -15,10 +15,9 @@ from tqa_lib.engine.store.mlflow_links import Receipts
 from tqa_lib.engine.store.records import Record
 from tqa_lib.engine.store.workspace import Folder, Workspace, file_name
 from tqa_lib.identity.sources import origins_digest
-from tqa_lib.qa.prediction import Trained
 from tqa_lib.report.results import Results
 from tqa_lib.spec.data import Data
-from tqa_lib.spec.model import Model
+from tqa_lib.spec.model import Model, Trained
 
 
 @dataclass(frozen=True)

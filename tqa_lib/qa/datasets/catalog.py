@@ -14,7 +14,13 @@ from tqa_lib.spec.data import HELD_OUT, Data
 
 
 def open_tqa(path: str | None = None, split: str | None = None) -> Data:
-    """The TQA or RACE data at `path`, else at `$TQA_DATA`, else the sample textbook."""
+    """The TQA or RACE data at `path`, else at `$TQA_DATA`, else the sample textbook.
+
+    Args:
+        path: a folder or archive, or tqa or race to download the official set
+            (default: $TQA_DATA, else the bundled sample)
+        split: the split to report (default: val for TQA, test for RACE)
+    """
     return _open(_given(path) or _given(os.environ.get("TQA_DATA")), split, TQA)
 
 
@@ -22,6 +28,11 @@ def open_race(path: str | None = None, split: str | None = None) -> Data:
     """The RACE or TQA data at `path`, else RACE at `$TQA_DATA`, else the sample passages.
 
     `$TQA_DATA` is usually set once, for TQA, and must not turn a table of RACE into one of TQA.
+
+    Args:
+        path: a folder or archive, or race or tqa to download the official set
+            (default: $TQA_DATA if it holds RACE, else the bundled sample)
+        split: the split to report (default: test for RACE, val for TQA)
     """
     default = _given(os.environ.get("TQA_DATA"))
     if _given(path) or not default:

@@ -1,0 +1,25 @@
+"""The `tqa` command: the platform's commands together with those of question answering.
+
+A command's module imports what it needs only when it runs, so that `tqa --help` is quick.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from tqa_lib.cli.commands import compare, export, sweep, table, ui
+from tqa_lib.cli.status import exit_status
+from tqa_lib.qa.commands import diagram, inspect, predict
+
+
+def main(argv: Sequence[str] | None = None) -> NoReturn:
+    """Run one command and exit with its status."""
+    parser = argparse.ArgumentParser(
+        prog="tqa", description="Ablation tables and hyperparameter searches."
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (sweep, table, compare, export, inspect, predict, diagram, ui):
+        module.add_commands(commands)
+    args = parser.parse_args(argv)
+    sys.exit(exit_status(lambda: args.run(args)))
