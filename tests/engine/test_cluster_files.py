@@ -9,6 +9,7 @@ import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from tests.lab import ROOT
+from tqa_lib.engine.backend.remotes import SweepFiles
 
 FILES = ["cluster.yaml", "cluster-aws.yaml"]
 
@@ -51,6 +52,11 @@ def test_the_heads_shells_get_the_cluster_and_the_official_data(name, home):
     seen = shell(". ~/.bashrc; echo $MINE; printenv RAY_ADDRESS TQA_DATA TQA_WORKSPACE", home)
     assert seen.stdout.split() == ["kept", "auto", "tqa", f"{home}/tqa-cluster/workspace"]
     assert len((home / ".bashrc").read_text().splitlines()) == 2
+
+
+def test_the_head_knows_a_running_sweep_by_the_class_of_its_actor():
+    (looked_for,) = re.findall(r"\^ray::(\w+)", (ROOT / "cluster/node.sh").read_text())
+    assert looked_for == SweepFiles.__name__  # Ray titles an actor's process so
 
 
 def test_a_value_in_the_heads_environment_stays_text(home):
