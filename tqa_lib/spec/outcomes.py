@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tqa_lib.spec.json_values import encodable, json_value
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -23,13 +25,16 @@ ACCURACY = Metric("accuracy", percent=True)
 class Outcomes:
     """One score per example, from which every table and statistic is computed.
 
+    Lists, arrays and tensors will do, of any precision and on any device.
+
     Args:
         scores: Finite numbers or booleans: right or wrong, an error, a loss.
         ids: Distinct names that pair examples across rows. Default: their positions.
         groups: The kind of each example, which picks its table columns.
         clusters: Examples that are not independent, such as one lesson's questions, share a
             cluster. Default: each example is its own.
-        predictions: What the model said for each example, as numbers, text or lists of them.
+        predictions: What the model said for each example, in order or by id. They are kept as
+            JSON holds them, and what it has no form for is described in text.
         metrics: Figures about the whole trial, logged to MLflow.
 
     >>> Outcomes([True, False, True, True]).mean()
@@ -46,7 +51,7 @@ class Outcomes:
         predictions: Any = None,
         metrics: Mapping[str, float] | None = None,
     ) -> None:
-        self.scores: NDArray[np.float64] = np.asarray(scores, dtype=np.float64)
+        self.scores: NDArray[np.float64] = np.asarray(_without_tensors(scores), dtype=np.float64)
         if self.scores.ndim != 1 or not self.scores.size:
             raise ValueError(f"expected one score per example, got shape {self.scores.shape}")
         if not np.isfinite(self.scores).all():
@@ -58,13 +63,25 @@ class Outcomes:
             raise ValueError("ids repeat, so examples cannot be paired across rows")
         self.predictions: list[Any] | None = None
         if predictions is not None:
-            self.predictions = [p.tolist() if hasattr(p, "tolist") else p for p in predictions]
+            self.predictions = [
+                json_value(each, keep_non_finite=True) for each in self._in_order(predictions)
+            ]
             if len(self.predictions) != len(self):
                 raise ValueError(f"{len(self.predictions)} predictions for {len(self)} scores")
-        self.metrics = {name: float(value) for name, value in (metrics or {}).items()}
+        self.metrics = {
+            encodable(str(name)): float(_without_tensors(value))
+            for name, value in (metrics or {}).items()
+        }
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    @property
+    def positional(self) -> bool:
+        """Whether the ids are 0, 1, 2 and so on, which say nothing of what the examples are."""
+        if self.ids[-1] != str(len(self) - 1):
+            return False
+        return self.ids.tolist() == list(map(str, range(len(self))))
 
     def within(self, groups: tuple[str, ...]) -> NDArray[np.bool_]:
         """Which examples are in one of `groups`; all of them when it is empty."""
@@ -75,7 +92,36 @@ class Outcomes:
         return float(self.scores.mean())
 
     def _names(self, what: str, given: ArrayLike | None, default: ArrayLike) -> NDArray[np.str_]:
-        names = np.asarray(default if given is None else given).astype(str)
+        names = np.asarray(default if given is None else _without_tensors(given))
         if names.shape != self.scores.shape:
             raise ValueError(f"{what} has shape {names.shape}, but there are {len(self)} scores")
-        return names
+        if given is None or names.dtype.kind not in "OSUT":
+            return names.astype(str)
+        return np.array(list(map(_text, names.tolist())))
+
+    def _in_order(self, predictions: Any) -> Any:
+        if isinstance(predictions, Mapping):
+            by_id = {_text(key): each for key, each in predictions.items()}
+            if by_id.keys() == set(self.ids.tolist()):
+                return [by_id[name] for name in self.ids.tolist()]
+            return predictions.values()
+        if hasattr(predictions, "columns") and hasattr(predictions, "to_dict"):
+            return predictions.to_dict("records")  # a data frame iterates over its column names
+        return _without_tensors(predictions) if hasattr(predictions, "detach") else predictions
+
+
+def _text(name: Any) -> str:
+    return json_value(name) if isinstance(name, bytes) else encodable(str(name))
+
+
+def _without_tensors(values: Any) -> Any:
+    """Tensors are known by their methods, so that a study without torch never imports it."""
+    if isinstance(values, list | tuple):
+        return [_without_tensors(each) for each in values]
+    if not hasattr(values, "detach"):
+        return values
+    tensor = values.detach().cpu()
+    try:
+        return tensor.numpy()
+    except TypeError:  # NumPy has no bfloat16 or float8
+        return tensor.float().numpy()
