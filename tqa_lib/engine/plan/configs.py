@@ -1,141 +1,161 @@
-"""Changing a config's settings by dotted name, with every value checked against its field."""
+"""Changing a config's settings by dotted name, with every value checked against its type."""
 
 import dataclasses
-import functools
-import json
-import typing
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
-
-import pydantic
-from pydantic_core import PydanticSerializationError, to_jsonable_python
+from typing import Any
 
 from tqa_lib.base.errors import InputError, unknown
-from tqa_lib.identity.hashing import digest
-from tqa_lib.spec.settings import Precision, flatten
+from tqa_lib.engine.plan.config_copies import private, replaced
+from tqa_lib.engine.plan.config_digests import config_digest
+from tqa_lib.engine.plan.setting_types import Saved, Setting, Typed, declared_type
+from tqa_lib.spec.json_values import encodable, json_value
+from tqa_lib.spec.settings import (
+    Precision,
+    flatten,
+    is_config,
+    is_dataclass,
+    is_group,
+    is_omegaconf,
+    members,
+)
 
-_BOUNDS = ("gt", "ge", "lt", "le")
+__all__ = [
+    "Saved",
+    "Typed",
+    "changed",
+    "checked",
+    "config_digest",
+    "plain",
+    "restored",
+    "shareable",
+    "with_precision",
+]
 
 
-class Typed(str):
-    """A value as typed on a command line, to be read as whatever its field holds."""
+def changed(config: Any, changes: Mapping[str, Any], defaults: Any = None) -> Any:
+    """A deep copy of `config` with some settings, or whole groups of them, changed.
+
+    A setting without an annotation has the type of its value in `defaults`, else in `config`.
+    """
+    waiting = {str(name): value for name, value in changes.items()}
+    usual = {} if defaults is None else flatten(defaults)
+    result = _changed(private(config), waiting, usual, "")
+    for name in waiting:
+        raise unknown("setting", name, flatten(result))
+    return result
 
 
-def changed(config: Any, changes: Mapping[str, Any]) -> Any:
-    """A copy of `config` with some settings changed."""
-    settings = flatten(config)
-    for name in changes:
-        if name not in settings:
-            raise unknown("setting", name, settings)
-    return _rebuilt(config, changes, "")
+def restored(config: Any, settings: Mapping[str, Any]) -> Any:
+    """As `changed`, for settings that `plain` wrote."""
+    return changed(config, {name: Saved(value) for name, value in settings.items()})
 
 
 def checked(config: Any) -> Any:
-    """A model's default config, once it is known to be one that the engine can work with."""
-    if not dataclasses.is_dataclass(config) or isinstance(config, type):
-        raise InputError(f"a config is an instance of a frozen dataclass, not {config!r}")
-    return changed(config, flatten(config))
+    """A deep copy of a model's default config, once the engine is known to be able to use it."""
+    flatten(config)
+    return _checked(private(config), "")
 
 
 def with_precision(config: Any, precision: str) -> Any:
-    """`config` with every `Precision` that is "auto" made definite."""
-    changes: dict[str, Any] = {}
+    """`config` with every `Precision` that is "auto" made definite; itself if there is none."""
+    if is_omegaconf(config):
+        return config
+    values = {}
     kind: type = type(config)
-    for name, hint in _hints(kind).items():
-        value = getattr(config, name)
-        if dataclasses.is_dataclass(value):
-            changes[name] = with_precision(value, precision)
-        elif hint == Precision and value == "auto":
-            changes[name] = precision
-    return dataclasses.replace(config, **changes)
+    for key, value in _settable(config).items():
+        if is_group(value, config):
+            if (definite := with_precision(value, precision)) is not value:
+                values[key] = definite
+        elif is_dataclass(config) and declared_type(kind, key) == Precision and value == "auto":
+            values[key] = precision
+    return replaced(config, values)
 
 
 def plain(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings as JSON holds them."""
-    try:
-        return dict(to_jsonable_python(settings))
-    except PydanticSerializationError as error:
-        raise InputError(f"settings are numbers, text, paths or tuples of them: {error}") from error
+    """Settings as strict JSON holds them: infinity as text, and a function by its name."""
+    return {encodable(str(name)): json_value(value) for name, value in settings.items()}
 
 
 def shareable(settings: Mapping[str, Any]) -> dict[str, Any]:
     """As `plain`, with files given by name alone, for tables and exports."""
-    return plain({k: v.name if isinstance(v, Path) else v for k, v in settings.items()})
+    return plain({name: _file_names(value) for name, value in settings.items()})
 
 
-def config_digest(config: Any) -> str:
-    """A hash of a config's settings, in which files count by their content."""
-    return digest({name: _hashable(value) for name, value in flatten(config).items()})
+def _file_names(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return [each.name if isinstance(each, Path) else each for each in value]
+    return value.name if isinstance(value, Path) else value
 
 
-def _hashable(value: Any) -> Any:
-    """As `plain`, but paths stay paths, and sets have the same order in every process."""
-    if isinstance(value, tuple | list):
-        return list(map(_hashable, value))
-    if isinstance(value, set | frozenset):
-        return sorted(map(_hashable, value), key=digest)
-    return value if isinstance(value, Path) else plain({"": value})[""]
+def _settable(config: Any) -> dict[Any, Any]:
+    """The members, but for the fields that a dataclass derives from its others."""
+    found = members(config)
+    if not is_dataclass(config):
+        return found
+    return {field.name: found[field.name] for field in dataclasses.fields(config) if field.init}
 
 
-def _rebuilt(config: Any, changes: Mapping[str, Any], prefix: str) -> Any:
+def _checked(config: Any, prefix: str) -> Any:
+    if is_omegaconf(config):  # it checks itself, and writing to it would undo its interpolations
+        return config
     values = {}
-    for field in dataclasses.fields(config):
-        name, value = prefix + field.name, getattr(config, field.name)
-        if dataclasses.is_dataclass(value):
-            values[field.name] = _rebuilt(value, changes, f"{name}.")
-        elif name in changes and field.init:
-            values[field.name] = _value(type(config), field, name, changes[name])
-    try:
-        return dataclasses.replace(config, **values)
-    except ValueError as error:
-        raise InputError(f"these settings do not go together: {error}") from error
+    for key, value in _settable(config).items():
+        name = f"{prefix}{key}"
+        if is_group(value, config):
+            new = _checked(value, f"{name}.")
+        else:
+            new = Setting.of(config, key, name, value).checked_default()
+        if new is not value and not _equal(new, value):
+            values[key] = new
+    return replaced(config, values)
 
 
-def _value(owner: type, field: dataclasses.Field[Any], name: str, given: Any) -> Any:
-    problems = []
-    for reading in _readings(given, _hints(owner)[field.name]):
-        try:
-            value = _validator(owner, field).validate_python(reading)
-            return value.expanduser().absolute() if isinstance(value, Path) else value
-        except pydantic.ValidationError as error:
-            problems.append(error.errors()[0]["msg"])
-    hint = _hints(owner)[field.name]
-    if typing.get_origin(hint) is Literal:
-        raise unknown(f"value of {name}", str(given), map(str, typing.get_args(hint)))
-    raise InputError(
-        f"{name} cannot be {given!r}: {problems[0]} (it is {field.default!r} by default)"
+def _equal(new: Any, old: Any) -> bool:
+    """Rebuilding a dataclass runs its `__post_init__` again, so it is not done for nothing."""
+    if type(new) is not type(old):
+        return False
+    if isinstance(new, list | tuple):
+        return len(new) == len(old) and all(map(_equal, new, old))
+    if isinstance(new, dict):
+        return _equal(list(new.items()), list(old.items()))
+    return new is old or (
+        isinstance(new, Path | str | int | float | set | frozenset) and new == old
     )
 
 
-def _readings(given: Any, hint: Any) -> Iterator[Any]:
-    """What a value may mean, the likeliest first."""
-    if not isinstance(given, Typed):
-        yield given
-        return
-    text = str(given).strip()
-    if type(None) in typing.get_args(hint) and text.lower() in ("none", "null", ""):
-        yield None
-    if str in typing.get_args(hint):  # in a union with str, "3" is still meant as a number
-        with suppress(ValueError):
-            yield json.loads(text)
-    yield text
-    yield text.lower()
-    with suppress(ValueError):
-        yield json.loads(text.lower())
-    yield [part for part in map(str.strip, text.strip("()[]").split(",")) if part]
+def _changed(config: Any, waiting: dict[str, Any], usual: Mapping[str, Any], prefix: str) -> Any:
+    """Takes from `waiting` the changes that it makes."""
+    values = {}
+    settable = _settable(config)
+    for key, old in members(config).items():
+        name, new = f"{prefix}{key}", old
+        if key not in settable:
+            _drop_derived(name, waiting)
+            continue
+        if name in waiting:
+            setting = Setting.of(config, key, name, usual.get(name, old))
+            new = values[key] = _new_value(setting, waiting.pop(name), is_group(old, config))
+        # A dict that was just given to OmegaConf becomes a group once it is in place.
+        group = is_group(new, config) or (is_omegaconf(config) and key in values and is_config(new))
+        if group and (rebuilt := _changed(new, waiting, usual, f"{name}.")) is not new:
+            values[key] = rebuilt
+    return replaced(config, values)
 
 
-@functools.cache
-def _hints(owner: type) -> dict[str, Any]:
-    hints = typing.get_type_hints(owner, include_extras=True)
-    return {field.name: hints[field.name] for field in dataclasses.fields(owner) if field.init}
+def _new_value(setting: Setting, given: Any, group: bool) -> Any:
+    if is_dataclass(given) and not isinstance(given, Saved) and group:
+        return _checked(private(given), f"{setting.name}.")
+    text = isinstance(given, Typed) and given.strip().lower() not in ("none", "null")
+    if group and (text or (isinstance(given, Saved) and given.value)):
+        name = setting.name
+        raise InputError(f"{name} is a group of settings; change each by its name, {name}.NAME")
+    value = private(setting.value_of(given))
+    return _checked(value, f"{setting.name}.") if is_dataclass(value) else value
 
 
-@functools.cache
-def _validator(owner: type, field: dataclasses.Field[Any]) -> pydantic.TypeAdapter[Any]:
-    bounds = {key: value for key, value in field.metadata.items() if key in _BOUNDS}
-    bounded: Any = Annotated[_hints(owner)[field.name], pydantic.Field(**bounds)]
-    rules = pydantic.ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
-    return pydantic.TypeAdapter(bounded, config=rules)
+def _drop_derived(name: str, waiting: dict[str, Any]) -> None:
+    """Saved settings list what a dataclass derives, which it will derive again."""
+    for each in [each for each in waiting if f"{each}.".startswith(f"{name}.")]:
+        if not isinstance(waiting.pop(each), Saved):
+            raise InputError(f"{each} cannot be changed: its field has init=False")

@@ -10,10 +10,10 @@ import pydantic
 
 from tqa_lib.base import files
 from tqa_lib.base.errors import InputError, unknown
-from tqa_lib.engine.plan.configs import Typed, changed, checked, shareable
+from tqa_lib.engine.plan.configs import Saved, Typed, changed, checked, shareable
 from tqa_lib.identity.hashing import digest
 from tqa_lib.spec.model import Model
-from tqa_lib.spec.settings import flatten
+from tqa_lib.spec.settings import flatten, is_config, walk
 
 
 class ConfigFile(pydantic.BaseModel, extra="forbid"):
@@ -63,32 +63,41 @@ class Overrides:
             fixed[name.strip()] = Typed(value.strip())
         return cls(ConfigFile.read(config) if config else None, fixed)
 
-    def check(self, models: Sequence[Model]) -> None:
-        """Refuse whatever would apply to none of the models."""
+    def check(self, models: Sequence[Model], changes: Iterable[Mapping[str, Any]] = ()) -> None:
+        """Refuse what applies to none of the models, nor to a group that rows' `changes` bring."""
         if self.base and not any(map(self.base.is_for, models)):
             names = ", ".join(model.name for model in models)
             raise InputError(f"--config is for {self.base.model!r}, but this runs {names}")
-        known = {name: None for model in models for name in flatten(checked(model.config))}
-        for name in [*(self.base.settings if self.base else ()), *self.fixed]:
+        known = {name: group for model in models for name, _, group in walk(checked(model.config))}
+        brought = {
+            name
+            for row in changes
+            for key, value in row.items()
+            if is_config(value)
+            for name in flatten(value, f"{key}.")
+        }
+        base = self.base.settings if self.base else {}
+        for name in [*base, *(name for name in self.fixed if name not in brought)]:
             if name not in known:
-                raise unknown("setting", name, known)
+                raise unknown("setting", name, (each for each in known if not known[each]))
 
     def start(self, model: Model) -> Any:
         """The config that a model's rows start from."""
-        return _where_known(checked(model.config), self._base_for(model))
+        saved = {name: Saved(value) for name, value in self._base_for(model).items()}
+        return _where_known(checked(model.config), saved)
 
-    def finish(self, config: Any) -> Any:
-        """A row's config as it is run."""
-        return _where_known(config, self.fixed)
+    def finish(self, config: Any, defaults: Any = None) -> Any:
+        """A row's config as it is run. The model's `defaults` give unannotated settings a type."""
+        return _where_known(config, self.fixed, defaults)
 
     def described(self, models: Sequence[Model]) -> dict[str, Any]:
         """The overridden settings with their values as they were understood."""
         values: dict[str, Any] = {}
         for model in models:
-            settings = flatten(self.finish(self.start(model)))
+            settings = flatten(self.finish(self.start(model), model.config))
             names = [*self._base_for(model), *self.fixed]
             values |= {name: settings[name] for name in names if name in settings}
-        return shareable(values)
+        return shareable(values | {k: v for k, v in self.fixed.items() if k not in values})
 
     def request(self) -> str:
         return digest([self.base and self.base.settings, dict(self.fixed)])
@@ -97,6 +106,6 @@ class Overrides:
         return self.base.settings if self.base and self.base.is_for(model) else {}
 
 
-def _where_known(config: Any, changes: Mapping[str, Any]) -> Any:
-    settings = flatten(config)
-    return changed(config, {name: value for name, value in changes.items() if name in settings})
+def _where_known(config: Any, changes: Mapping[str, Any], defaults: Any = None) -> Any:
+    known = {name for name, _, _ in walk(config)}
+    return changed(config, {k: v for k, v in changes.items() if k in known}, defaults)
