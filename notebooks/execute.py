@@ -6,6 +6,7 @@ The data notebook describes `$TQA_DATA`, else the bundled sample.
 """
 
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -21,6 +22,7 @@ def execute(path: Path, workspace: Path) -> nbformat.NotebookNode:
     notebook = nbformat.read(path, as_version=4)
     folder = workspace / "notebooks"
     folder.mkdir(exist_ok=True)
+    shutil.copytree(HERE.parent / "results", workspace / "results", dirs_exist_ok=True)
     environment = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
     if (data := environment.get("TQA_DATA")) and Path(data).exists():
         environment["TQA_DATA"] = str(Path(data).absolute())
@@ -33,7 +35,7 @@ def execute(path: Path, workspace: Path) -> nbformat.NotebookNode:
 
 if __name__ == "__main__":
     for path in map(Path, sys.argv[1:] or sorted(HERE.glob("*.ipynb"))):
-        # An empty workspace, so that the runs in this checkout do not hide the exports.
+        # A workspace of exports alone, so that the runs in this checkout do not hide them.
         with tempfile.TemporaryDirectory() as workspace:
             nbformat.write(execute(path, Path(workspace)), path)
         print(path.name)

@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from IPython.core.formatters import DisplayFormatter
 
 from tests.report.builders import ablation, right, row, study
 from tqa_lib import InputError, load_results, load_search
 from tqa_lib.cli.main import main
-from tqa_lib.engine import loading
 from tqa_lib.report.formats.export import read_export, write_export
 
 SCRIPT = """
@@ -46,10 +46,9 @@ def swept(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def committed(tmp_path, monkeypatch):
-    """Stands for the project's results folder. The current folder is an empty workspace."""
-    monkeypatch.setattr(loading, "CHECKOUT", tmp_path / "checkout")
+    """The exports of the current folder, a workspace in which nothing has run."""
     monkeypatch.chdir(tmp_path)
-    return tmp_path / "checkout" / "results"
+    return tmp_path / "results"
 
 
 @pytest.fixture
@@ -72,6 +71,7 @@ def overall(out):
 
 def test_a_real_sweep_is_loaded_exported_and_compared(swept, committed, tqa, capsys, monkeypatch):
     write_export(study(row("full", [7]), name="line"), committed / "line.json.gz")
+    write_export(study(row("full", [7]), name="line"), swept / "results" / "line.json.gz")
     assert means(load_results("line", swept)) == [2, 3, 12, 13]
     assert "read from the workspace" in capsys.readouterr().err
     assert means(load_results("line", swept, data="quiz")) == [7]
@@ -105,12 +105,22 @@ def test_an_unreachable_mlflow_server_is_an_error_not_a_silent_fallback(committe
             load_results("demo")
 
 
-def test_a_workspaces_export_hides_the_projects(committed, tmp_path):
-    write_export(study(row("a", [1])), committed / "demo.json.gz")
-    assert means(load_results("demo")) == [1]
-    write_export(study(row("a", [0])), tmp_path / "results" / "demo.json.gz")
-    assert means(load_results("demo")) == [0]
-    assert means(load_results(committed / "demo.json.gz")) == [1]
+def test_an_empty_folder_has_none_of_the_projects_results(tqa):
+    for load in (load_results, load_search):
+        with pytest.raises(InputError, match="has been run in the workspace"):
+            load("search")
+    assert tqa("compare", "no_ssoc", "full")[0] == 2
+    assert tqa("compare", "table2:no_ssoc", "table2:full")[0] == 2
+
+    project = Path(__file__).parents[2]
+    assert load_results(project / "results" / "search.json.gz").name == "search"
+    assert load_search(project / "results" / "search.json")["trials"]
+
+
+def test_loaded_results_show_as_their_table_in_a_notebook(committed):
+    write_export(ablation(), committed / "demo.json.gz")
+    shown, _ = DisplayFormatter().format(load_results("demo"))
+    assert "| Full model" in shown["text/markdown"] and "60.00" in shown["text/plain"]
 
 
 def test_what_is_not_there_is_explained(committed, tqa):

@@ -22,7 +22,7 @@ def find_pair(first: str, second: str, library: Library) -> tuple[Side, Side]:
             if key not in rows:
                 raise unknown(f"row of {study}", key, rows)
             return {study: rows[key]}
-        # Committed exports stand in for an empty workspace; they are never mixed into a full one.
+        # Exports stand in for an empty workspace; they are never mixed into a full one.
         names = study_names(library.workspace) or sorted(library.exports(SUFFIX))
         studies, errors = {}, []
         for name in names:

@@ -1,4 +1,4 @@
-"""Results by name, from wherever they are kept: a workspace, MLflow, or committed exports."""
+"""Results by name, from wherever they are kept: a workspace, MLflow, or exports."""
 
 import json
 import os
@@ -11,9 +11,9 @@ from tqa_lib.base.errors import InputError, unknown
 from tqa_lib.base.progress import console
 from tqa_lib.engine.store import queries
 from tqa_lib.report.formats.export import BUNDLED, SUFFIX, read_export
+from tqa_lib.report.formats.notebook import displayed
 from tqa_lib.report.results import Results
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 SEARCH_FORMAT = 1
 
 
@@ -28,7 +28,7 @@ def load_results(
 
     They come from the first of these that has them, and a line on standard error says which:
     the workspace; the study's latest sweep at `$MLFLOW_TRACKING_URI`; an export in the
-    workspace's `results/` folder; the exports committed with this project.
+    workspace's `results/` folder.
 
     Args:
         name: The study's name, or the path of a file written by `tqa export`.
@@ -37,11 +37,18 @@ def load_results(
     """
     results, source = Library(Path(workspace).expanduser(), data, split).find(str(name))
     console.print(f"{results.name}: read from {source}")
-    return results
+    return displayed(results)
 
 
-def load_search(name: str = "search", workspace: str | Path = ".") -> dict[str, Any]:
-    """A search's trials, parameter importance and best config: the workspace's, else an export."""
+def load_search(name: str | Path = "search", workspace: str | Path = ".") -> dict[str, Any]:
+    """A search's trials, parameter importance and best config: the workspace's, else an export.
+
+    Args:
+        name: The search's name, or the path of the `.json` file that `tqa export` wrote for it.
+    """
+    name = str(name)
+    if name.lower().endswith(".json"):
+        return _read_search(Path(name).expanduser())
     library = Library(Path(workspace).expanduser())
     try:
         search, source = queries.find_search(name, library.workspace), "the workspace"
@@ -49,7 +56,7 @@ def load_search(name: str = "search", workspace: str | Path = ".") -> dict[str, 
         path = library.exports(".json").get(name)
         if path is None:
             raise
-        search, source = _read_search(path), _committed(path)
+        search, source = _read_search(path), _exported(path)
     console.print(f"{name}: read from {source}")
     return search
 
@@ -78,7 +85,7 @@ class Library:
         if name in exports:
             results = read_export(exports[name])
             if self._wanted(results):
-                return results, _committed(exports[name])
+                return results, _exported(exports[name])
             if name not in local:
                 data = results.data
                 raise InputError(f"the only results of {name} are on {data.name} ({data.split})")
@@ -87,8 +94,8 @@ class Library:
         raise unknown("study", name, sorted({*local, *exports}))
 
     def exports(self, suffix: str) -> dict[str, Path]:
-        """Files in `results/` by name. The workspace's hide the project's own."""
-        paths = (p for at in (CHECKOUT, self.workspace) for p in at.glob(f"results/*{suffix}"))
+        """The files in the workspace's `results/`, by name."""
+        paths = self.workspace.glob(f"results/*{suffix}")
         return {path.name.removesuffix(suffix): path for path in paths}
 
     def _wanted(self, results: Results) -> bool:
@@ -117,13 +124,15 @@ class Library:
         return None
 
 
-def _committed(path: Path) -> str:
+def _exported(path: Path) -> str:
     return f"the export results/{path.name}"
 
 
 def _read_search(path: Path) -> dict[str, Any]:
     try:
         search = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
     except ValueError as error:
         raise InputError(f"{path} is not JSON: {error}") from error
     if not isinstance(search, dict) or search.get("format") != SEARCH_FORMAT:

@@ -49,6 +49,11 @@ class RowResults:
     missing: Mapping[int, str] = field(default_factory=dict)
     """Why a seed that was asked for has no run."""
 
+    @property
+    def outdated(self) -> dict[int, str]:
+        """Why each seed that comes from older code or inputs does."""
+        return {run.seed: run.outdated for run in self.runs if run.outdated}
+
 
 @dataclass(frozen=True)
 class BaselineResults:
@@ -92,9 +97,3 @@ class Results:
     def scale(self) -> float:
         """From a score to the table's unit."""
         return 100.0 if self.metric.percent else 1.0
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        """Show the table in a notebook."""
-        from tqa_lib.report.formats.render import render
-
-        return {"text/plain": render(self, "text"), "text/markdown": render(self, "markdown")}

@@ -46,7 +46,10 @@ def qualified_name(code: Any) -> str:
 
 
 def _convert(value: Any, keep: bool, parents: tuple[int, ...]) -> Any:
-    if value is None or type(value) is bool:
+    kind = type(value)
+    if value is None or kind is bool or (kind is str and value.isascii()):
+        return value
+    if kind in (int, float) and abs(value) < 1e300:  # most of a trial's predictions end here
         return value
     if id(value) in parents or len(parents) > _DEEPEST:
         return "..."
@@ -68,6 +71,8 @@ def _by_type(value: Any, keep: bool, parents: tuple[int, ...]) -> Any:
         parts = [*map(text, arguments), *(f"{k}={text(v)}" for k, v in keywords.items())]
         return encodable(f"{name}({', '.join(parts)})")
 
+    if type(value) in (list, tuple):
+        return list(map(inner, value))
     if isinstance(value, Enum):
         return inner(value.value)
     if isinstance(value, str):

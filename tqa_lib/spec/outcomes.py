@@ -95,7 +95,8 @@ class Outcomes:
         names = np.asarray(default if given is None else _without_tensors(given))
         if names.shape != self.scores.shape:
             raise ValueError(f"{what} has shape {names.shape}, but there are {len(self)} scores")
-        if given is None or names.dtype.kind not in "OSUT":
+        kind = names.dtype.kind
+        if kind not in "OSUT" or (kind == "U" and "".join(names.tolist()).isascii()):
             return names.astype(str)
         return np.array(list(map(_text, names.tolist())))
 
@@ -117,7 +118,8 @@ def _text(name: Any) -> str:
 def _without_tensors(values: Any) -> Any:
     """Tensors are known by their methods, so that a study without torch never imports it."""
     if isinstance(values, list | tuple):
-        return [_without_tensors(each) for each in values]
+        ordinary = set(map(type, values)) <= {bool, int, float, str}
+        return values if ordinary else [_without_tensors(each) for each in values]
     if not hasattr(values, "detach"):
         return values
     tensor = values.detach().cpu()

@@ -154,13 +154,6 @@ def test_latex_compiles_and_fits_the_page(tmp_path):
     assert "Overfull" not in done.stdout
 
 
-def test_results_display_as_a_table_in_a_notebook():
-    from IPython.core.formatters import DisplayFormatter
-
-    shown, _ = DisplayFormatter().format(ablation())
-    assert "| Full model" in shown["text/markdown"] and "60.00 ±1.00" in shown["text/plain"]
-
-
 def test_rendering_imports_nothing_heavy():
     heavy = "{'matplotlib', 'pandas', 'scipy.stats', 'torch', 'ray', 'mlflow'}"
     code = f"import sys, tqa_lib.report.formats.render; print(*{heavy} & set(sys.modules))"

@@ -14,7 +14,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from tqa_lib.base import files
 from tqa_lib.base.errors import InputError
 from tqa_lib.report.formats.json_csv import jsonable
-from tqa_lib.report.results import Results, Run
+from tqa_lib.report.results import BaselineResults, Results, Run
+from tqa_lib.spec.json_values import encodable
 from tqa_lib.spec.outcomes import Outcomes
 
 SUFFIX = ".json.gz"
@@ -43,7 +44,7 @@ def write_export(results: Results, path: Path) -> None:
 
     def pack_run(run: Run) -> dict[str, Any]:
         own = {"config": _settings(run.config), "outcomes": pack(run.outcomes)}
-        return _fields(run, *own) | own
+        return _fields(run, *own, "outdated", "files") | own | _added(run)
 
     data = results.data
     record = {"format": FORMAT} | _fields(results, "rows", "baselines", "trials")
@@ -58,7 +59,8 @@ def write_export(results: Results, path: Path) -> None:
             for row in results.rows
         ],
         "baselines": [
-            _fields(row, "outcomes") | {"outcomes": pack(row.outcomes)} for row in results.baselines
+            _fields(row, "outcomes", "outdated") | {"outcomes": pack(row.outcomes)} | _added(row)
+            for row in results.baselines
         ],
     }
     record["examples"] = [
@@ -115,6 +117,12 @@ def _fields(value: Any, *left_out: str) -> dict[str, Any]:
     return {name: jsonable(getattr(value, name)) for name in names}
 
 
+def _added(scored: Run | BaselineResults) -> dict[str, str]:
+    """Keys that the first exports lack. Left out when empty, so that those keep their bytes."""
+    added = {"outdated": _prose(scored.outdated), "files": getattr(scored, "files", "")}
+    return {key: value for key, value in added.items() if value}
+
+
 def _settings(value: Any) -> Any:
     value = jsonable(value)
     if isinstance(value, dict):
@@ -127,7 +135,7 @@ def _settings(value: Any) -> Any:
 
 
 def _prose(text: str) -> str:
-    return _PATH_IN_PROSE.sub(lambda path: _name(path[0]), text)
+    return _PATH_IN_PROSE.sub(lambda path: _name(path[0]), encodable(text))
 
 
 def _name(path: str) -> str:

@@ -16,12 +16,13 @@ from tqa_lib.report.results import RowResults
 from tqa_lib.report.stats.comparisons import Comparison
 from tqa_lib.report.stats.intervals import Interval
 from tqa_lib.report.stats.summary import Entry, Summary
+from tqa_lib.spec.json_values import encodable
 
 _CSV_FIELDS = (
     "study", "data", "split", "metric", "kind", "key", "label", "column", "seeds", "n", "mean",
     "std", "paper", "parent", "difference", "low", "high", "p", "p_holm", "detectable",
     "seed_noise", "paper_difference", "verdict", "verdict_on", "withheld", "trial_seconds",
-    "stage_seconds", "seconds_per_answer", "run_ids", "notes",
+    "stage_seconds", "seconds_per_answer", "run_ids", "notes", "paired_by",
 )  # fmt: skip
 
 
@@ -44,7 +45,10 @@ def as_json(summary: Summary) -> str:
         "overrides": results.overrides,
         "columns": [{"key": column.key, "label": column.label} for column in summary.columns],
         "rows": [_entry(entry) | _row(summary, entry, row) for entry, row in trained],
-        "baselines": [_entry(entry) for entry in summary.of_kind("baseline")],
+        "baselines": [
+            _entry(entry) | {"notes": entry.remarks, "outdated": row.outdated or None}
+            for entry, row in zip(summary.of_kind("baseline"), results.baselines, strict=True)
+        ],
         "published": [_entry(entry) for entry in summary.of_kind("published")],
         "comparisons": [_comparison(summary, each) for each in summary.comparisons],
         "notes": summary.notes,
@@ -90,14 +94,14 @@ def jsonable(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
-        return {str(key): jsonable(each) for key, each in value.items()}
+        return {encodable(str(key)): jsonable(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [jsonable(each) for each in value]
     if isinstance(value, PurePath):
-        return value.name
+        return encodable(value.name)
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
-    return value if value is None or isinstance(value, int | str) else str(value)
+    return value if value is None or isinstance(value, int) else encodable(str(value))
 
 
 def _entry(entry: Entry) -> dict[str, Any]:
@@ -111,6 +115,7 @@ def _row(summary: Summary, entry: Entry, row: RowResults) -> dict[str, Any]:
         "seeds": [run.seed for run in row.runs],
         "run_ids": [run.run_id for run in row.runs],
         "missing": row.missing,
+        "outdated": row.outdated,
         "notes": entry.remarks,
         "cost": _cost(summary, row.key) or None,
     }
@@ -138,6 +143,7 @@ def _comparison(summary: Summary, comparison: Comparison) -> dict[str, Any]:
         "column": comparison.column,
         "n": comparison.examples,
         "clusters": comparison.clusters,
+        "paired_by": "position" if comparison.by_position else "id",
         "difference": comparison.difference,
         **interval,
         "p_holm": comparison.p_holm,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from tqa_lib.base.plurals import plural
 from tqa_lib.report.stats.comparisons import MIN_CLUSTERS, MIN_SEEDS, Comparison
+from tqa_lib.report.stats.pairing import BY_POSITION
 from tqa_lib.report.stats.summary import Cell, Entry, Summary
 from tqa_lib.spec.data import Column
 
@@ -43,7 +44,9 @@ def table_grids(summary: Summary) -> list[Grid]:
         names = summary.names
         labels = [(names[c.row], f"vs {names[c.parent]}") for c in headline]
         title = f"Each row minus its parent: {summary.headline.label}"
-        grids.append(difference_grid(summary, title, headline, labels))
+        grid = difference_grid(summary, title, headline, labels)
+        by_position = [BY_POSITION] if any(c.by_position for c in headline) else []
+        grids.append(replace(grid, notes=[*grid.notes, *by_position]))
     return grids + _verdict_grids(summary)
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from tqa_lib.base.errors import InputError
 from tqa_lib.report.formats.layout import BLANK, Grid, Line, difference_grid, score_grids
 from tqa_lib.report.formats.render import render_summary
+from tqa_lib.report.formats.text import one_line
 from tqa_lib.report.results import Results, RowResults, Run
 from tqa_lib.report.stats.comparisons import common_ids, restrict
+from tqa_lib.report.stats.pairing import BY_POSITION, REMEDY, pairing
 from tqa_lib.report.stats.summary import Summary, cost, summarise
 
 
@@ -25,7 +27,9 @@ class Side:
 def sides(results: Results) -> dict[str, Side]:
     """What can be compared in a study, by key: its baselines and its trained rows."""
     baselines = [
-        RowResults(row.key, row.label, (Run(row.key, 0, row.outcomes),), model=row.key)
+        RowResults(
+            row.key, row.label, (Run(row.key, 0, row.outcomes, outdated=row.outdated),), row.key
+        )
         for row in results.baselines
     ]
     return {row.key: Side(results, row) for row in (*baselines, *results.rows)}
@@ -52,7 +56,7 @@ def _pair(a: Side, b: Side) -> Results:
     whole = all(len(run.outcomes) == len(ids) for run in a.row.runs + b.row.runs)
     # Published figures describe a pair only if one source ran both rows alike, on every example.
     as_published = len(papers) == 1 and same_overrides and whole
-    notes: list[str] = []
+    notes = _position_notes(a, b)
     rows = []
     for side, key, parent in zip((a, b), keys, (keys[1], None), strict=True):
         scored = max(len(run.outcomes) for run in side.row.runs)
@@ -83,10 +87,22 @@ def _pair(a: Side, b: Side) -> Results:
     )
 
 
+def _position_notes(a: Side, b: Side) -> list[str]:
+    """Refuse to pair different data by position, and say so where nothing shows it is the same."""
+    paired = pairing(a.row.runs, b.row.runs)
+    if paired.refusal:
+        raise InputError(
+            f"{a.name} and {b.name} cannot be paired: their examples have no ids, and seem to be"
+            f" different data, as {paired.refusal}. {REMEDY}"
+        )
+    # A doubt is already among the row's own remarks.
+    return [BY_POSITION] if paired.by_position and not paired.doubt else []
+
+
 def _check(a: Side, b: Side) -> None:
     for side in (a, b):
         if not side.row.runs:
-            causes = "; ".join(dict.fromkeys(side.row.missing.values()))
+            causes = one_line("; ".join(dict.fromkeys(side.row.missing.values())))
             raise InputError(f"{side.name} has no finished run{causes and ': '}{causes}")
     first, second = a.results.data, b.results.data
     if (first.fingerprint, first.split) != (second.fingerprint, second.split):

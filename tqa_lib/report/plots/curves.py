@@ -45,7 +45,7 @@ def learning_curves(results: Results) -> Figure:
         name = f"{metric.name}{' (%)' * metric.percent}" if measure == "score" else measure
         axes.set_ylabel(literal(name), color=MUTED)
     # No split is named: a model that stops early reports its score on dev, not the table's split.
-    facts = " · ".join([results.data.name, "mean and range over seeds", *summary.warnings])
+    facts = " · ".join([*summary.warnings, results.data.name, "mean and range over seeds"])
     if len(rows) < len(every):
         facts += f" · the first {len(rows)} of {len(every)} rows"
     figure.suptitle(literal(results.title, 85), x=0.01, ha="left", weight="bold", color=INK)

@@ -65,10 +65,10 @@ def forest_plot(results: Results, column: str | None = None) -> Figure:
     axes.set_xlabel(literal(f"change in {unit} ({better} is better)"), color=MUTED, size=9)
     seeds = sorted({count for each in shown for count in each.seeds})
     facts = [
+        *summary.warnings,  # first, since a long line is cut
         data_name(summary),
         f"{labels[column]}: {max(each.examples for each in shown):,} examples",
         f"{seeds[0]} to {seeds[-1]} seeds" if seeds[1:] else plural(seeds[0], "seed"),
-        *summary.warnings,
         *([f"the {len(shown)} largest of {len(every)} differences"] if every[MAX_ROWS:] else []),
     ]
     figure.text(0.02, 1 - 0.34 / height, literal(results.title, 85), size=13, weight="bold", c=INK)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tqa_lib.report.results import Results, RowResults, Run
 from tqa_lib.report.stats.intervals import Interval, Verdict, holm, paired_interval, verdict
+from tqa_lib.report.stats.pairing import groups_vary, pairing
 from tqa_lib.spec.data import Column
 from tqa_lib.spec.outcomes import Outcomes
 
@@ -29,6 +30,7 @@ class Comparison:
     interval: Interval | None
     published: float | None
     p_holm: float | None = None
+    by_position: bool = False
 
     @property
     def withheld(self) -> str:
@@ -90,8 +92,11 @@ def _compare(
     row: RowResults, parent: RowResults, columns: Sequence[Column], scale: float
 ) -> Iterator[Comparison]:
     ids = common_ids(row.runs + parent.runs)
-    if not len(ids):
+    paired = pairing(row.runs, parent.runs)
+    if not len(ids) or paired.refusal:
         return
+    if groups_vary(row.runs) or groups_vary(parent.runs):
+        columns = [column for column in columns if not column.groups]
     ours, theirs = ([restrict(run.outcomes, ids) for run in side.runs] for side in (row, parent))
     a, b = (scale * np.stack([outcomes.scores for outcomes in side]) for side in (ours, theirs))
     # If only one model says which examples belong together, it is the one to believe.
@@ -113,4 +118,5 @@ def _compare(
             seeds=(len(a), len(b)),
             interval=paired_interval(a[:, chosen], b[:, chosen], clusters[chosen]),
             published=published,
+            by_position=paired.by_position,
         )

@@ -8,10 +8,14 @@ from typing import Literal
 
 import numpy as np
 
-from tqa_lib.report.results import Results, RowResults, Run
+from tqa_lib.report.results import BaselineResults, Results, RowResults, Run
 from tqa_lib.report.stats.comparisons import Comparison, common_ids, compare_with_parents
+from tqa_lib.report.stats.pairing import REMEDY, groups_vary, pairing
 from tqa_lib.spec.data import Column
 from tqa_lib.spec.outcomes import Outcomes
+
+OLDER = "older code or inputs"
+_LONGEST_CAUSE = 1000
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ def summarise(results: Results) -> Summary:
     quoted = results.paper.others if results.paper else {}
     entries = [Entry("published", name, name, cells([], quoted[name])) for name in quoted]
     entries += [
-        Entry("baseline", row.key, row.label, cells([row.outcomes], {}))
+        Entry("baseline", row.key, row.label, cells([row.outcomes], {}), _older(row))
         for row in results.baselines
     ]
     rows = {row.key: row for row in results.rows}
@@ -157,13 +161,26 @@ def _cell(outcomes: Sequence[Outcomes], column: Column, scale: float, paper: flo
     return Cell(fmean(means), spread, max(map(len, chosen)), paper)
 
 
+def _by_cause(causes: Mapping[int, str]) -> dict[str, list[str]]:
+    seeds = defaultdict(list)
+    for seed, cause in sorted(causes.items()):
+        short = cause if len(cause) <= _LONGEST_CAUSE else f"{cause[:_LONGEST_CAUSE]}…"
+        seeds[short].append(str(seed))
+    return seeds
+
+
+def _older(baseline: BaselineResults) -> tuple[str, ...]:
+    cause = baseline.outdated.rstrip(".")
+    return (f"It comes from {OLDER}: {cause}.",) if baseline.outdated else ()
+
+
 def _remarks(row: RowResults, examples: int) -> Iterator[str]:
     if row.caveat:
         yield row.caveat
-    seeds_by_cause = defaultdict(list)
-    for seed, cause in sorted(row.missing.items()):
-        seeds_by_cause[cause].append(str(seed))
-    for cause, seeds in seeds_by_cause.items():
+    for cause, seeds in _by_cause(row.outdated).items():
+        subject = f"Seeds {', '.join(seeds)} come" if seeds[1:] else f"Seed {seeds[0]} comes"
+        yield f"{subject} from {OLDER}: {cause.rstrip('.')}."
+    for cause, seeds in _by_cause(row.missing).items():
         yield f"No result for seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}: {cause}"
     if not row.runs:
         if not row.missing:
@@ -187,7 +204,25 @@ def _pairing(row: RowResults, rows: Mapping[str, RowResults]) -> Iterator[str]:
     shared = len(common_ids(runs))
     if not shared:
         yield f"Not compared: it has no example in common with its parent, {row.parent}."
-    elif any(len(run.outcomes) != shared for run in runs):
+        return
+    paired = pairing(row.runs, parent.runs)
+    if paired.refusal:
+        yield (
+            f"Not compared with its parent, {row.parent}: their examples have no ids, and seem to"
+            f" be different data, as {paired.refusal}. {REMEDY}"
+        )
+        return
+    if paired.doubt:
+        yield (
+            f"Paired with its parent by position, though {paired.doubt}. If that changes the"
+            f" examples, the interval and p-value are wrong. {REMEDY}"
+        )
+    if groups_vary(row.runs) or groups_vary(parent.runs):
+        yield (
+            "Compared with its parent over all examples only: they have no ids, and their groups"
+            f" differ from seed to seed. {REMEDY}"
+        )
+    if any(len(run.outcomes) != shared for run in runs):
         yield f"Compared with its parent on the {shared:,} examples that they have in common."
 
 
@@ -207,6 +242,15 @@ def _notes(results: Results, names: Mapping[str, str]) -> Iterator[str]:
 
 
 def _warnings(results: Results, names: Mapping[str, str], examples: int) -> Iterator[str]:
+    if any(each.outdated for each in results.rows) or any(b.outdated for b in results.baselines):
+        yield OLDER
+    runs = {row.key: row.runs for row in results.rows if row.runs}
+    related = [(row.runs, runs[row.parent]) for row in results.rows if row.parent in runs]
+    pairings = [pairing(ours, theirs) for ours, theirs in related if ours]
+    if any(each.refusal for each in pairings):
+        yield "data differ between rows"
+    if any(each.doubt and not each.refusal for each in pairings):
+        yield "paired by position"
     if results.overrides:
         yield "with overrides"
     if any(_mixed_code(results, names)):
