@@ -55,7 +55,7 @@ def test_the_search_draws_valid_configs_of_both_models():
     import optuna
 
     from tqa_lib.cli.commands.sweep import shipped
-    from tqa_lib.engine.plan.overrides import Overrides
+    from tqa_lib.engine.plan.settings.overrides import Overrides
     from tqa_lib.engine.search.spaces import sample
 
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))

@@ -3,8 +3,8 @@
 import pytest
 from tqa_lib.sweeps import ablation_table2, ablation_table3, ablation_table4
 
-from tqa_lib.engine.plan.overrides import Overrides
 from tqa_lib.engine.plan.rows import variants
+from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.fgcn import FGCN
 from tqa_lib.spec.settings import flatten
 

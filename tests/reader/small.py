@@ -1,7 +1,7 @@
 """Small configs and lessons for the reader's tests."""
 
 from tqa_lib import Lesson, Question
-from tqa_lib.engine.plan.configs import changed
+from tqa_lib.engine.plan.settings.configs import changed
 from tqa_lib.reader import ReaderConfig
 
 FLAN = "google/flan-t5-small"

@@ -6,7 +6,7 @@ import pytest
 
 from tests.reader.small import FLAN, MINILM, config
 from tqa_lib import InputError
-from tqa_lib.engine.plan.configs import Typed, config_digest
+from tqa_lib.engine.plan.settings.configs import Typed, config_digest
 from tqa_lib.reader import READER
 from tqa_lib.reader.pretrained import fetch, pinned
 

@@ -58,7 +58,7 @@ def run_script(
 def _sweep(study: Study, args: argparse.Namespace) -> tuple[str, int]:
     from tqa_lib.engine.plan import dry_run
     from tqa_lib.engine.plan.jobs import open_data
-    from tqa_lib.engine.plan.overrides import Overrides
+    from tqa_lib.engine.plan.settings.overrides import Overrides
     from tqa_lib.engine.runner import Runner
     from tqa_lib.engine.store.workspace import Workspace
     from tqa_lib.engine.sweep import plan, run_plan

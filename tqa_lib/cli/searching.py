@@ -11,7 +11,7 @@ from tqa_lib.base.progress import console
 from tqa_lib.cli.status import DONE, TRIALS_FAILED
 from tqa_lib.engine.backend.placement import Placement
 from tqa_lib.engine.plan.jobs import open_data
-from tqa_lib.engine.plan.overrides import Overrides
+from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.search.journal import Journal, Setting, counted
 from tqa_lib.engine.search.run import Found, run_search

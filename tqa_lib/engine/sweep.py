@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tqa_lib.engine.plan.declaration import Manifest, declare, score_baselines
 from tqa_lib.engine.plan.jobs import Job, trial_job
-from tqa_lib.engine.plan.overrides import Overrides
 from tqa_lib.engine.plan.rows import pick, variants
 from tqa_lib.engine.plan.schedule import Event
+from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.store.assemble import assemble
 from tqa_lib.engine.store.mlflow_links import Summary

@@ -12,7 +12,7 @@ from tests.engine.test_survival import stop_while_holding
 from tests.engine.test_sweep import luck
 from tests.lab import means
 from tqa_lib import Data, InputError, Model, Search, Space
-from tqa_lib.engine.plan.overrides import Overrides
+from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.engine.search.journal import importance
 from tqa_lib.engine.search.spaces import fitting_spaces, named_spaces, sample
 

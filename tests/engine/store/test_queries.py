@@ -10,8 +10,8 @@ import pytest
 from tqa_lib import Data, InputError, Outcomes, Row, Study, load_search
 from tqa_lib.base import files
 from tqa_lib.cli.main import main
-from tqa_lib.engine.plan.overrides import Overrides
 from tqa_lib.engine.plan.schedule import Schedule
+from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.engine.store.queries import find_run
 from tqa_lib.engine.store.records import Result, StoredOutcomes
 from tqa_lib.engine.store.workspace import Workspace, save

@@ -48,7 +48,7 @@ def _manifest(workspace: "Workspace", args: argparse.Namespace) -> "Manifest":
     """The latest stored manifest that fits the flags, else a shipped study's as declared."""
     from tqa_lib.engine.plan.declaration import declare, stored_manifests
     from tqa_lib.engine.plan.jobs import open_data
-    from tqa_lib.engine.plan.overrides import Overrides
+    from tqa_lib.engine.plan.settings.overrides import Overrides
     from tqa_lib.engine.store.queries import find_manifests
 
     overrides = Overrides.parse(args.config, args.set)

@@ -10,8 +10,8 @@ from tqa_lib.base.errors import InputError
 from tqa_lib.engine.backend.code_snapshot import write_snapshot
 from tqa_lib.engine.backend.supervisor import Ticket
 from tqa_lib.engine.backend.transfer import Parcel
-from tqa_lib.engine.plan.configs import config_digest
 from tqa_lib.engine.plan.jobs import Job
+from tqa_lib.engine.plan.settings.configs import config_digest
 from tqa_lib.engine.store.workspace import Workspace
 from tqa_lib.identity.hashing import digest
 from tqa_lib.identity.sources import Origin

@@ -7,8 +7,8 @@ from typing import Any
 import pydantic
 
 from tqa_lib.engine.plan.jobs import code_origins, setup_digest
-from tqa_lib.engine.plan.overrides import Overrides
 from tqa_lib.engine.plan.rows import models_of, variants
+from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.engine.store.records import StoredOutcomes
 from tqa_lib.engine.store.workspace import Workspace, file_name, load, save
 from tqa_lib.identity.hashing import digest

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tqa_lib.base.errors import InputError
-from tqa_lib.engine.plan.configs import config_digest, with_precision
+from tqa_lib.engine.plan.settings.configs import config_digest, with_precision
 from tqa_lib.identity.hashing import content_digest, digest
 from tqa_lib.identity.sources import Origin, origins_digest, origins_of
 from tqa_lib.spec.data import Data

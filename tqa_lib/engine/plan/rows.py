@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tqa_lib.base.errors import InputError, unknown
-from tqa_lib.engine.plan.configs import changed
-from tqa_lib.engine.plan.overrides import Overrides
+from tqa_lib.engine.plan.settings.configs import changed
+from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.spec.model import Model
 from tqa_lib.spec.study import Row, Study
 

@@ -12,8 +12,8 @@ from typing import Literal
 from filelock import FileLock
 
 from tqa_lib.base import files
-from tqa_lib.engine.plan.configs import plain
 from tqa_lib.engine.plan.jobs import Job
+from tqa_lib.engine.plan.settings.configs import plain
 from tqa_lib.engine.store import provenance
 from tqa_lib.engine.store.records import EpochRecord, Record, Status
 from tqa_lib.engine.store.workspace import Folder, Workspace

@@ -10,9 +10,9 @@ from filelock import FileLock
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from tqa_lib.engine.plan.configs import config_digest
 from tqa_lib.engine.plan.jobs import code_origins
-from tqa_lib.engine.plan.overrides import Overrides
+from tqa_lib.engine.plan.settings.configs import config_digest
+from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.engine.search.spaces import definition
 from tqa_lib.engine.store.workspace import Workspace, file_name
 from tqa_lib.identity.hashing import digest

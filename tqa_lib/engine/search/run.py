@@ -14,8 +14,8 @@ from filelock import FileLock, Timeout
 
 from tqa_lib.base import files
 from tqa_lib.base.progress import console
-from tqa_lib.engine.plan.configs import plain
-from tqa_lib.engine.plan.overrides import ConfigFile, Overrides
+from tqa_lib.engine.plan.settings.configs import plain
+from tqa_lib.engine.plan.settings.overrides import ConfigFile, Overrides
 from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.search.exploration import SEED, Exploration
 from tqa_lib.engine.search.journal import Journal, Setting, best_trial, counted

@@ -9,9 +9,9 @@ from typing import Any, TypeVar, cast
 import optuna
 
 from tqa_lib.base.errors import InputError, unknown
-from tqa_lib.engine.plan.configs import changed
-from tqa_lib.engine.plan.overrides import Overrides
 from tqa_lib.engine.plan.rows import pick
+from tqa_lib.engine.plan.settings.configs import changed
+from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.identity.normalise import essence
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.model import Model

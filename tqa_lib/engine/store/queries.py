@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tqa_lib.base.errors import InputError, unknown
-from tqa_lib.engine.plan.configs import changed
 from tqa_lib.engine.plan.declaration import Manifest, stored_manifests
+from tqa_lib.engine.plan.settings.configs import changed
 from tqa_lib.engine.store.assemble import assemble
 from tqa_lib.engine.store.mlflow_links import Receipts
 from tqa_lib.engine.store.records import Record

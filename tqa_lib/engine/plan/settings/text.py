@@ -11,12 +11,11 @@ from collections import abc
 from contextlib import suppress
 from datetime import timedelta
 from enum import Enum
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal
 
-import pydantic
-
+from tqa_lib.engine.plan.settings.validation import NOT_A_NUMBER, validate
 from tqa_lib.spec.json_values import json_value
 
 # With a leading zero or an underscore, as in 007 or 2024_01, it is more likely a name.
@@ -37,7 +36,7 @@ def read(text: str, hint: Any) -> Any:
     if len(kinds) == 1:
         return _as(text, kinds[0])
     # Any text is a name or a path, so beside those a value must be spelled as Python or JSON would.
-    spelled = _is_literal(text) or not any(map(_is_text, kinds))
+    spelled = is_literal(text) or not any(map(_is_text, kinds))
     if any(map(_is_text, kinds)) and re.fullmatch(_QUOTED, text):
         return _unquoted(text)
     problems = []
@@ -69,7 +68,7 @@ def revive(value: Any, hint: Any) -> Any:
         if Any in kinds:
             return float(value) if value in ("inf", "-inf") else value
         if any(map(_is_text, kinds)):
-            return value
+            return Path(value) if hint is Path else value
         return read(value, hint)
     for kind in kinds:
         if _is_a(kind, Enum):
@@ -98,7 +97,7 @@ def _as(text: str, kind: Any) -> Any:
     if kind is Any:
         return _as_spelled(text)
     if _is_text(kind):
-        return text
+        return Path(text) if kind is Path else text
     if not _is_container(kind):
         text = _unquoted(text)
     if typing.get_origin(kind) is Literal:
@@ -125,9 +124,8 @@ def _as(text: str, kind: Any) -> Any:
         return found
     if isinstance(kind, type) and type(found := _named(text)) is kind:  # torch.bfloat16
         return found
-    # Dates, decimals and dataclasses: the setting's validator makes those.
-    seconds = kind is timedelta and _NUMBER.fullmatch(text)
-    return _as_spelled(text) if seconds or _is_bracketed(text) else text
+    seconds = kind is timedelta and _NUMBER.fullmatch(text)  # or a date, a decimal, a dataclass
+    return validate(_as_spelled(text) if seconds or _is_bracketed(text) else text, kind, {})
 
 
 def _as_spelled(text: str) -> Any:
@@ -144,15 +142,12 @@ def _as_spelled(text: str) -> Any:
 
 
 def _scalar(text: str, kind: type) -> Any:
-    given = _as_spelled(text) if _is_literal(text) else text
+    given = _as_spelled(text) if is_literal(text) else text
     if kind is int and isinstance(given, float) and given.is_integer():
         return int(given)
-    try:
-        value: Any = pydantic.TypeAdapter(kind).validate_python(given)
-    except pydantic.ValidationError as error:
-        raise ValueError(error.errors()[0]["msg"]) from None
+    value = validate(given, kind, {})
     if math.isnan(value):
-        raise ValueError("Input should be a finite number, or inf")
+        raise ValueError(NOT_A_NUMBER)
     return value
 
 
@@ -190,7 +185,7 @@ def _item(text: str, hint: Any) -> Any:
     if not re.fullmatch(_QUOTED, text):
         return read(text, hint)
     as_text = any(kind is Any or _is_text(kind) for kind in alternatives(hint))
-    return _unquoted(text) if as_text else read(_unquoted(text), hint)
+    return _unquoted(text) if as_text and hint is not Path else read(_unquoted(text), hint)
 
 
 def _encloses(text: str, kind: Any) -> bool:
@@ -239,7 +234,8 @@ def _unquoted(text: str) -> str:
     return text
 
 
-def _is_literal(text: str) -> bool:
+def is_literal(text: str) -> bool:
+    """Whether it is a number, a boolean or a container as Python or JSON spells them."""
     if text.lower() in ("true", "false") or _NUMBER.fullmatch(text):
         return True
     if _is_bracketed(text):

@@ -21,7 +21,7 @@ import pytest
 from omegaconf import DictConfig, OmegaConf
 
 from tqa_lib import InputError, Model, Precision, setting
-from tqa_lib.engine.plan.configs import (
+from tqa_lib.engine.plan.settings.configs import (
     Typed,
     changed,
     checked,
@@ -31,7 +31,7 @@ from tqa_lib.engine.plan.configs import (
     shareable,
     with_precision,
 )
-from tqa_lib.engine.plan.overrides import ConfigFile, Overrides
+from tqa_lib.engine.plan.settings.overrides import ConfigFile, Overrides
 from tqa_lib.spec.settings import flatten
 
 
@@ -151,6 +151,40 @@ def test_post_init_runs_again_only_for_a_change_and_derived_fields_cannot_be_set
         started(Scaled(), "half=1")
 
 
+def test_a_change_never_leaves_a_derived_setting_behind():
+    @dataclass
+    class Block:
+        width: int = 4
+        hidden: int | None = None
+        name: str = ""
+        lr: float = 0.1
+
+        def __post_init__(self):
+            self.hidden = self.hidden or 4 * self.width
+            self.name = f"block{self.width}"
+
+    with pytest.raises(InputError, match="hidden is 16, but __post_init__ would make it 32"):
+        started(Block(), "width=8")
+    assert started(Block(), "width=8", "hidden=none") == Block(8, 32)
+    assert started(Block(), "width=8", "hidden=16") == Block(8, 16)
+    assert started(Block(hidden=5), "width=8") == Block(8, 5)
+    assert started(Block(), "lr=1") == Block(lr=1.0)
+
+
+def test_a_setting_is_not_scaled_twice():
+    @dataclass
+    class Scaled:
+        lr: float = 1.0
+        devices: int = 2
+        epochs: int = 1
+
+        def __post_init__(self):
+            self.lr *= self.devices
+
+    with pytest.raises(InputError, match=r"changes lr each time it runs, from 2\.0 to 4\.0"):
+        started(Scaled(), "epochs=2")
+
+
 @pytest.mark.parametrize(
     ("default", "text", "value"),
     [
@@ -173,6 +207,8 @@ def test_post_init_runs_again_only_for_a_change_and_derived_fields_cannot_be_set
         (["a"], "1, 'B,c', O'Brien", ["1", "B,c", "O'Brien"]),
         ((0.9, 0.99), "[0,1]", (0.0, 1.0)),
         ([(1, 2)], "(1,2),(3,4)", [(1, 2), (3, 4)]),
+        ([{"a": 1}], "[{a: 2, b: c}]", [{"a": 2, "b": "c"}]),
+        ([Path("/a")], "/b, '/c d'", [Path("/b"), Path("/c d")]),
         ({}, "{a: 1}", {"a": 1}),
         (Pool.MEAN, "max", Pool.MAX),
         (math.tanh, "math.sin", math.sin),
@@ -206,6 +242,10 @@ def test_the_type_is_the_defaults_even_after_a_row_changed_it():
         (Literal["auto"] | int, 1, "AUTO", "auto"),
         (dict[str, float], {}, '{"B": 1, "a": 2}', {"B": 1.0, "a": 2.0}),
         (tuple, (1,), "1,2", (1, 2)),
+        (tuple, (1,), "[true,false]", (True, False)),
+        (list, ["a"], "[1,2]", [1, 2]),
+        (list, ["a"], "1,2", ["1", "2"]),
+        (Any, 3, "true", True),
         (Any, 3, "4", 4),
         (Any, 3, "auto", "auto"),
         ("OnlyForTypeCheckers", 3, "4", 4),
@@ -276,6 +316,12 @@ def test_a_config_file_brings_back_what_json_cannot_hold(tmp_path, as_dict):
         assert exactly(started(default, file=file), config)
 
 
+@pytest.mark.parametrize(("default", "saved"), [(0.5, math.nan), (0.5, "0,1"), (True, "flase")])
+def test_a_saved_value_that_does_not_fit_is_refused(default, saved):
+    with pytest.raises(InputError, match="x cannot be"):
+        restored({"x": default}, {"x": saved})
+
+
 def test_any_value_has_a_plain_form():
     class Broken:
         def __repr__(self):
@@ -318,7 +364,7 @@ def test_a_digest_tells_apart_values_that_are_named_alike():
 def test_a_digest_is_the_same_in_every_process_and_as_in_stored_workspaces():
     script = """
 import math, sys
-from tqa_lib.engine.plan.configs import config_digest
+from tqa_lib.engine.plan.settings.configs import config_digest
 class Own:
     def __init__(self): self.names = set("abcdef")
 print(config_digest({"a": Own(), "b": {1: set("abcdef")}, "c": lambda x: x in {"p", "q", "r"}}))

@@ -38,7 +38,7 @@ def replaced(config: Any, values: Mapping[Any, Any]) -> Any:
         return _with(config, values)
     try:
         new = dataclasses.replace(config, **values)
-    except ValueError as error:
+    except (ValueError, AssertionError) as error:
         raise InputError(f"these settings do not go together: {error}") from error
     # What the script set on the instance afterwards stays, unless __post_init__ derives it anew.
     derives = hasattr(config, "__post_init__")

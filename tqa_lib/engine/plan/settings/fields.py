@@ -13,13 +13,13 @@ from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
-import pydantic
 
 from tqa_lib.base.errors import InputError, unknown
-from tqa_lib.engine.plan.setting_text import alternatives, read, revive
+from tqa_lib.engine.plan.settings.text import alternatives, is_literal, read, revive
+from tqa_lib.engine.plan.settings.validation import NOT_A_NUMBER, validate, validator
 from tqa_lib.spec.json_values import json_value
 from tqa_lib.spec.settings import is_dataclass
 
@@ -83,7 +83,7 @@ class Setting:
         if self.declared is Any:
             return self._validated(_without_numpy(given), Any)
         if _is_nan(given) and not _is_nan(self.default):
-            raise ValueError("Input should be a finite number, or inf")
+            raise ValueError(NOT_A_NUMBER)
         try:
             return self._validated(given, self._admitted())
         except ValueError:
@@ -92,47 +92,42 @@ class Setting:
             raise
 
     def _from_text(self, text: str) -> Any:
+        text = text.strip()
         if self.declared is not Any:
-            return self._validated(self._by_type(read, text), self._admitted())
-        # Without an annotation there is no way to say that a setting is optional.
-        if text.strip().lower() in ("none", "null") and not isinstance(
-            self.default, str | bool | Enum
-        ):
-            return None
+            # `[1, "a"]` says what its items are, where a bare `list` does not.
+            spelled = text.startswith(("[", "(", "{")) and is_literal(text)
+            value = read(text, self._admitted()) if spelled else self._by_type(read, text)
+            return self._validated(value, self._admitted())
+        # Without an annotation there is no way to say that a setting can be switched off.
+        wordy = isinstance(self.default, str | bool | Enum)
+        if text.lower() in ("none", "null", "true", "false") and not wordy:
+            return self._validated(read(text, Any), Any)
         value = self._by_type(read, text)
-        if (
-            type(self.default) is int
-            and isinstance(value, float)
-            and re.fullmatch(r"\d+[eE]\+?\d", text.strip())
-        ):
+        if type(self.default) is int and re.fullmatch(r"\d+[eE]\+?\d", text):
             value = int(value)  # steps=1e5
         return self._validated(value, Any)
 
     def _from_json(self, value: Any) -> Any:
         if json.dumps(json_value(value)) == json.dumps(json_value(self.default)):
             return self.default
+        if _is_nan(value):
+            raise ValueError(NOT_A_NUMBER)
         if self.declared is not Any:
-            if _is_nan(value):
-                raise ValueError("Input should be a finite number, or inf")
             return self._validated(self._by_type(revive, value), self._admitted())
         try:
             revived = self._by_type(revive, value)
         except ValueError:
-            if isinstance(self.default, int | float) and str(value).isidentifier():
+            word = re.fullmatch(r"(?!nan$)[a-z_]\w*", str(value), re.ASCII | re.IGNORECASE)
+            if word and type(self.default) in (int, float):
                 return value  # a search may choose "sqrt" where the default is 0.5
             raise
         return self._validated(revived, Any)
 
     def _by_type(self, reader: Callable[[Any, Any], Any], given: Any) -> Any:
-        hint = self._reading_type()
         try:
             if isinstance(self.default, np.ndarray) and self.declared in (Any, np.ndarray):
                 return np.array(reader(given, inferred_type(self.default.tolist())))
-            value = reader(given, hint)
-            # Text is left for a validator to make into a path or a date.
-            if self.declared is Any and isinstance(value, str) and not isinstance(value, Enum):
-                return _validate(value, hint, {})
-            return value
+            return reader(given, self._reading_type())
         except ValueError:
             if not self.is_field:
                 raise
@@ -161,16 +156,16 @@ class Setting:
         """`given` itself where the type admits it, else what it converts to."""
         native = given if hint is Any else _without_numpy(given)
         try:
-            value = _validate(native, hint, self.bounds)
+            value = validate(native, hint, self.bounds)
         except ValueError:
             if not isinstance(given, np.generic):
                 raise
-            return _validate(given, hint, self.bounds)  # the field may ask for NumPy's own type
+            return validate(given, hint, self.bounds)  # the field may ask for NumPy's own type
         return native if _same(native, value) else value
 
     def _fits(self, value: Any) -> bool:
         try:
-            _validate(value, self.declared, {})
+            validate(value, self.declared, {})
         except ValueError:
             return False
         return True
@@ -197,7 +192,7 @@ def declared_type(owner: type, name: str) -> Any:
         hint = typing.get_type_hints(alone, dict(vars(base)), scope, include_extras=True)[name]
         if typing.get_origin(hint) is typing.Final:
             hint = typing.get_args(hint)[0]
-        _validator(hint, {}).validate_python([])
+        validator(hint, {}).validate_python([])
     except Exception:  # evaluating an annotation runs the user's code
         return Any
     return Any if hint is object else hint
@@ -215,7 +210,9 @@ def inferred_type(default: Any) -> Any:
         return Path
     generic: Any = type(default)
     if isinstance(default, dict):
-        return dict[_common_type(default), _common_type(default.values())]  # type: ignore[misc]
+        # Named values are a record, in which one says nothing of the next one's type.
+        keys, mapping = _common_type(default), typing.cast(Any, dict)
+        return mapping[keys, Any if keys is str else _common_type(default.values())]
     if generic is tuple:
         return generic[_common_type(default), ...]
     if generic in (list, set, frozenset):
@@ -228,35 +225,6 @@ def _common_type(items: Any) -> Any:
     if not kinds or Any in kinds:
         return Any
     return functools.reduce(operator.or_, kinds)
-
-
-def _validate(value: Any, hint: Any, bounds: Mapping[str, float]) -> Any:
-    if hint is Any and (not bounds or value is None):
-        return value
-    try:
-        return _validator(hint, bounds).validate_python([value])[0]
-    except pydantic.ValidationError as error:
-        raise ValueError(error.errors()[0]["msg"]) from error
-    except TypeError as error:  # a bound on what is no number
-        raise ValueError(str(error)) from error
-
-
-def _validator(hint: Any, bounds: Mapping[str, float]) -> pydantic.TypeAdapter[Any]:
-    try:
-        # Unions are equal in any order, but convert in their own, so the text is part of the key.
-        return _cached_validator(hint, repr(hint), tuple(bounds.items()))
-    except TypeError:  # an annotation that cannot be hashed
-        return _cached_validator.__wrapped__(hint, "", tuple(bounds.items()))
-
-
-@functools.cache
-def _cached_validator(
-    hint: Any, text: str, bounds: tuple[tuple[str, Any], ...]
-) -> pydantic.TypeAdapter[Any]:
-    bounded: Any = Annotated[hint, pydantic.Field(**dict(bounds))]
-    # pydantic takes a config for a list of dataclasses, but not for a dataclass itself.
-    rules = pydantic.ConfigDict(arbitrary_types_allowed=True)
-    return pydantic.TypeAdapter(list[bounded], config=rules)
 
 
 def _same(given: Any, value: Any) -> bool:

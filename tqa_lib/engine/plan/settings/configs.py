@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from tqa_lib.base.errors import InputError, unknown
-from tqa_lib.engine.plan.config_copies import private, replaced
-from tqa_lib.engine.plan.config_digests import config_digest
-from tqa_lib.engine.plan.setting_types import Saved, Setting, Typed, declared_type
+from tqa_lib.engine.plan.settings.copies import private, replaced
+from tqa_lib.engine.plan.settings.derived import check_derived
+from tqa_lib.engine.plan.settings.digests import config_digest
+from tqa_lib.engine.plan.settings.fields import Saved, Setting, Typed, declared_type
 from tqa_lib.spec.json_values import encodable, json_value
 from tqa_lib.spec.settings import (
     Precision,
@@ -140,6 +141,7 @@ def _changed(config: Any, waiting: dict[str, Any], usual: Mapping[str, Any], pre
         group = is_group(new, config) or (is_omegaconf(config) and key in values and is_config(new))
         if group and (rebuilt := _changed(new, waiting, usual, f"{name}.")) is not new:
             values[key] = rebuilt
+    check_derived(config, values, prefix)
     return replaced(config, values)
 
 

@@ -5,10 +5,10 @@ from typing import Literal
 import pytest
 
 from tqa_lib import Data, InputError, Model, Precision, Row, Stage, Study, grid, setting
-from tqa_lib.engine.plan.configs import config_digest
 from tqa_lib.engine.plan.jobs import trial_job
-from tqa_lib.engine.plan.overrides import Overrides
 from tqa_lib.engine.plan.rows import variants
+from tqa_lib.engine.plan.settings.configs import config_digest
+from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.spec.settings import flatten
 
 

@@ -10,7 +10,7 @@ import pydantic
 
 from tqa_lib.base import files
 from tqa_lib.base.errors import InputError, unknown
-from tqa_lib.engine.plan.configs import Saved, Typed, changed, checked, shareable
+from tqa_lib.engine.plan.settings.configs import Saved, Typed, changed, checked, shareable
 from tqa_lib.identity.hashing import digest
 from tqa_lib.spec.model import Model
 from tqa_lib.spec.settings import flatten, is_config, walk
