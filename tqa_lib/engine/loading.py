@@ -97,7 +97,7 @@ class Library:
 
     def _tracked(self, name: str) -> tuple[Results, str] | None:
         # By way of the engine, which turns off MLflow's telemetry and its minutes of retries.
-        from tqa_lib.engine.tracking.tracker import MlflowClient, MlflowException
+        from tqa_lib.engine.tracking.client import MlflowClient, MlflowException
 
         try:
             client = MlflowClient(os.environ["MLFLOW_TRACKING_URI"].strip())

@@ -18,7 +18,7 @@ from tqa_lib.engine.backend.placement import Placement
 from tqa_lib.engine.display import Display
 from tqa_lib.engine.plan.estimates import Estimates
 from tqa_lib.engine.plan.jobs import Job
-from tqa_lib.engine.plan.schedule import Schedule
+from tqa_lib.engine.plan.schedule import Event, Schedule
 from tqa_lib.engine.store.records import Status
 from tqa_lib.engine.store.workspace import Workspace
 from tqa_lib.engine.tracking.mirror import Mirror
@@ -37,7 +37,7 @@ class Runner:
         self.schedule = Schedule(workspace, study)
         self.mirror = Mirror(workspace)
         self.display = Display(workspace, Estimates(workspace))
-        self.schedule.listeners += [self.display.show, self.mirror.notice]
+        self.schedule.listeners += [self.display.show, self._mark]
         self._cleanup = ExitStack()
         self._interrupted = False
 
@@ -94,6 +94,10 @@ class Runner:
     def slots(self) -> int:
         """How many jobs can run at once."""
         return self._cluster[1].slots()
+
+    def _mark(self, event: Event) -> None:
+        if event.kind not in ("queued", "elsewhere", "retried"):
+            self.mirror.mark(event.job.identity)
 
     def _prepare(self, job: Job) -> bool:
         """Prepare a job's data. A fault in the model's own code fails only the jobs it affects."""

@@ -13,7 +13,7 @@ from tqa_lib.engine.plan.rows import pick, variants
 from tqa_lib.engine.plan.schedule import Event
 from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.store.assemble import assemble
-from tqa_lib.engine.store.mlflow_links import Summary
+from tqa_lib.engine.tracking.study_run import StudyRun
 from tqa_lib.identity.hashing import digest
 from tqa_lib.report.results import Results, TrialCounts
 from tqa_lib.spec.data import Data
@@ -80,11 +80,11 @@ def count(endings: Iterable[Event]) -> TrialCounts:
     return TrialCounts(kinds["finished"] + kinds["pruned"], kinds["reused"], kinds["failed"])
 
 
-def _summary(plan: Plan, results: Results, runner: Runner) -> Summary:
+def _summary(plan: Plan, results: Results, runner: Runner) -> StudyRun:
     runs = {row.key: [(run.identity, run.run_id) for run in row.runs] for row in results.rows}
     declared = plan.manifest.model_dump(mode="json", exclude={"time", "origins", "request"})
     changes = ", ".join(f"{name}={value}" for name, value in results.overrides.items())
-    return Summary(
+    return StudyRun(
         place=plan.manifest.folder(runner.workspace),
         kind="sweep",
         study=results.name,

@@ -20,8 +20,8 @@ from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.search.exploration import SEED, Exploration
 from tqa_lib.engine.search.journal import Journal, Setting, best_trial, counted
 from tqa_lib.engine.search.spaces import Point, sample
-from tqa_lib.engine.store.mlflow_links import Summary
 from tqa_lib.engine.sweep import count, plan, run_plan
+from tqa_lib.engine.tracking.study_run import StudyRun
 from tqa_lib.identity.hashing import digest
 from tqa_lib.report.results import Results, TrialCounts
 from tqa_lib.spec.data import Data
@@ -111,9 +111,9 @@ def _short(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def _summary(journal: Journal, summary: dict[str, Any]) -> Summary:
+def _summary(journal: Journal, summary: dict[str, Any]) -> StudyRun:
     best = summary["best"]
-    return Summary(
+    return StudyRun(
         place=journal.folder,
         kind="search",
         study=summary["name"],

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from tqa_lib.engine.plan.declaration import Manifest, RowEntry
-from tqa_lib.engine.store.mlflow_links import Receipts
+from tqa_lib.engine.store.mlflow_links import Links
 from tqa_lib.engine.store.records import Record, StoredOutcomes
 from tqa_lib.engine.store.workspace import Folder, Workspace, load
 from tqa_lib.report.results import BaselineResults, Results, RowResults, Run, TrialCounts
@@ -69,7 +69,7 @@ def _run(workspace: Workspace, folder: Folder, record: Record) -> Run | None:
         identity=record.identity,
         seed=record.seed,
         outcomes=stored.restore(),
-        run_id=next(iter(Receipts(folder.path).run_ids()), None),
+        run_id=next(iter(Links(folder.path).run_ids()), None),
         config=record.config | {name: Path(record.config[name]).name for name in record.files},
         code=record.code,
         commit=record.commit,

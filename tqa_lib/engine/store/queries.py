@@ -11,7 +11,7 @@ from tqa_lib.base.errors import InputError, unknown
 from tqa_lib.engine.plan.configs import changed
 from tqa_lib.engine.plan.declaration import Manifest, stored_manifests
 from tqa_lib.engine.store.assemble import assemble
-from tqa_lib.engine.store.mlflow_links import Receipts
+from tqa_lib.engine.store.mlflow_links import Links
 from tqa_lib.engine.store.records import Record
 from tqa_lib.engine.store.workspace import Folder, Workspace, file_name
 from tqa_lib.identity.sources import origins_digest
@@ -120,7 +120,7 @@ def find_run(reference: str, workspace: Path, models: Mapping[str, Model]) -> St
         Trained(folder.output, {name: stage.output for name, stage in stages.items()}),
         record.data,
         record.name,
-        next(iter(Receipts(folder.path).run_ids()), None),
+        next(iter(Links(folder.path).run_ids()), None),
         stale=all(_current_code(each, model.name) != record.code for each in declaring),
     )
 
@@ -169,7 +169,7 @@ def _one_version(records: list[Record], current: str | None, notes: list[str]) -
 
 def _by_run_id(workspace: Workspace, run_id: str) -> Folder | None:
     for folder, _ in workspace.records():
-        if run_id == folder.identity or run_id in Receipts(folder.path).run_ids():
+        if run_id == folder.identity or run_id in Links(folder.path).run_ids():
             return folder
     return None
 

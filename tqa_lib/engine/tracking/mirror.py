@@ -1,15 +1,16 @@
 """Keeps MLflow up to date with the workspace, from a thread, so that no trial waits for it."""
 
 import threading
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from filelock import FileLock
-
 from tqa_lib.base.progress import console
-from tqa_lib.engine.plan.schedule import Event
-from tqa_lib.engine.store.mlflow_links import Receipts, Summary, stamp
-from tqa_lib.engine.store.workspace import Workspace
+from tqa_lib.engine.store.mlflow_links import Links, stamp
+from tqa_lib.engine.store.records import Record
+from tqa_lib.engine.store.workspace import Folder, Workspace
+from tqa_lib.engine.tracking.database import writing_lock
+from tqa_lib.engine.tracking.study_run import StudyRun
 
 if TYPE_CHECKING:
     from tqa_lib.engine.tracking.tracker import Tracker
@@ -20,6 +21,8 @@ _PAUSE_WHEN_DOWN = 5.0
 
 
 class Mirror:
+    """It only reads the workspace, apart from the links to its runs."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._behind: dict[str, None] = {}
@@ -29,39 +32,48 @@ class Mirror:
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._caught_up = False
         self._is_down = False
+        self._reasons: set[str] = set()
 
-    def notice(self, event: Event) -> None:
-        if event.kind not in ("queued", "elsewhere", "retried"):
-            self._mark(event.job.identity)
+    def mark(self, identity: str) -> None:
+        """Note that a job's record has changed, or that its run is about to be named."""
+        with self._guard:
+            self._behind[identity] = None
 
     def start(self) -> None:
         if not self._thread.ident:
-            self._catch_up()  # before any job is claimed, since it tries their claims
+            self._catch_up()
             import tqa_lib.engine.tracking.tracker  # noqa: F401 (two threads importing at once can deadlock)
 
             self._thread.start()
 
-    def flush(self, summary: Summary | None = None) -> None:
-        """Write all that is behind. If MLflow cannot be reached, say so and carry on."""
-        # The file lock keeps two sweeps from making the same database, experiment or run.
-        with self._writing, FileLock(self._workspace.store / "mlflow.lock"):
+    def flush(self, study: StudyRun | None = None, *, check_links: bool = False) -> bool:
+        """Write all that is behind. If MLflow cannot be reached, say so and return False.
+
+        With `check_links`, a job whose link leads to no run of this store is behind too.
+        """
+        with self._writing, writing_lock(self._workspace):
             try:
                 self._catch_up()
+                if check_links:
+                    for folder, _ in self._workspace.records():
+                        if not self._tracker.has_run(folder):
+                            self.mark(folder.identity)
                 for identity in self._marked():
                     self._sync(identity)
-                if summary:
-                    self._tracker.sync_summary(summary)
+                if study:
+                    self._tracker.sync_study(study)
             except Exception as error:
                 if not self._is_down:
-                    reason = str(error).partition("\n")[0][:200]
                     console.print(
-                        f"MLflow cannot be written to ({reason}). Results are safe in the"
-                        " workspace, and will be logged when it is back or by the next command.",
+                        f"MLflow cannot be written to ({_reason(error)}). Results are safe in"
+                        " the workspace, and will be logged when it is back or by the next"
+                        " command.",
                         style="yellow",
                     )
                 self._is_down = True
             else:
                 self._is_down = False
+            return not self._is_down
 
     def close(self) -> None:
         self._closing.set()
@@ -81,30 +93,37 @@ class Mirror:
         with self._guard:
             del self._behind[identity]
         try:
-            self._tracker.sync_job(self._workspace.folder(identity))
+            self._sync_or_give_up(self._workspace.folder(identity))
         except BaseException:
-            self._mark(identity)  # now at the back, where it holds up no other
+            self.mark(identity)
             raise
 
-    def _catch_up(self) -> None:
-        """Find what an earlier command left unlogged, or left running when it was killed."""
-        if self._caught_up:
-            return
-        for folder, record in self._workspace.records():
-            if record.status == "running" and (claim := folder.claim()):
-                record = folder.record() or record
-                if record.status == "running":
-                    record.status = "finished" if folder.result() else "interrupted"
-                    folder.save(record)
-                claim.release()
-            receipt = Receipts(folder.path).read()
-            if not receipt or receipt.state != stamp(record, record.status):
-                self._mark(folder.identity)
-        self._caught_up = True
+    def _sync_or_give_up(self, folder: Folder) -> None:
+        """Raise only if MLflow is down. A job that it refuses twice waits for the next command."""
+        tracker = self._tracker
+        for _ in range(2):
+            try:
+                tracker.sync_job(folder)
+                return
+            except Exception as error:
+                reason = _reason(error)
+                tracker.check()
+        if reason not in self._reasons:  # one that all jobs share would fill the screen
+            self._reasons.add(reason)
+            record = folder.record()
+            console.print(
+                f"MLflow's run of {record.name if record else folder.identity} is incomplete"
+                f" ({reason}). Results are safe in the workspace, and the next sweep tries again.",
+                style="yellow",
+            )
 
-    def _mark(self, identity: str) -> None:
-        with self._guard:
-            self._behind[identity] = None
+    def _catch_up(self) -> None:
+        """Find what an earlier command left unlogged."""
+        if not self._caught_up:
+            for folder, record in self._workspace.records():
+                if _is_behind(folder, record):
+                    self.mark(folder.identity)
+            self._caught_up = True
 
     def _marked(self) -> list[str]:
         with self._guard:
@@ -115,3 +134,24 @@ class Mirror:
         from tqa_lib.engine.tracking.tracker import Tracker
 
         return Tracker(self._workspace)
+
+
+def mirror_all(workspace: Workspace, studies: Iterable[StudyRun] = ()) -> bool:
+    """Log what MLflow lacks, such as jobs from another workspace. False if it cannot be reached.
+
+    `studies` is read after the jobs are logged, so a generator's tables can name their runs.
+    """
+    mirror = Mirror(workspace)
+    return mirror.flush(check_links=True) and all(map(mirror.flush, studies))
+
+
+def _is_behind(folder: Folder, record: Record) -> bool:
+    link = Links(folder.path).read()
+    if not link or link.state != stamp(record):
+        return True
+    result = folder.result() if link.ended else None
+    return result is not None and result.ended != link.ended
+
+
+def _reason(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200]

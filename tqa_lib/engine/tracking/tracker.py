@@ -1,34 +1,21 @@
 """Writing to MLflow. Every step can be repeated after a crash without making a duplicate."""
 
-import logging
-import os
-import re
-import shutil
 import tempfile
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from tqa_lib.base.files import replacing
-from tqa_lib.engine.store.mlflow_links import Receipts, Summary, stamp, tracking_uri
-from tqa_lib.engine.store.records import Record
+from tqa_lib.engine.store.mlflow_links import Link, Links, stamp
+from tqa_lib.engine.store.records import Record, Result
 from tqa_lib.engine.store.workspace import Folder, Workspace
-
-os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-# The mirror retries by itself. MLflow's own retries would hold it up for minutes.
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
-os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")
-
-from mlflow import MlflowClient, MlflowException
-from mlflow.entities import Metric, Param, Run, RunTag
-
-logging.getLogger("mlflow").setLevel(logging.ERROR)
-# It prints the traceback of each database error, which it then raises too.
-logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
+from tqa_lib.engine.tracking import database, relocation
+from tqa_lib.engine.tracking.captured import Point
+from tqa_lib.engine.tracking.client import MlflowClient, MlflowException, Run
+from tqa_lib.engine.tracking.contents import LOGGED_TAGS, Contents, milliseconds
+from tqa_lib.engine.tracking.mirrored_run import MirroredRun
+from tqa_lib.engine.tracking.names import Names, text
+from tqa_lib.engine.tracking.study_run import StudyRun
 
 # Tells MLflow that an experiment holds training runs, not traces of language-model calls.
 _TRAINING_EXPERIMENT = {"mlflow.experimentKind": "custom_model_development"}
@@ -41,180 +28,186 @@ _STATUS = {
     "interrupted": "KILLED",
 }
 
-
-def run_pages(uri: str) -> dict[str, str]:
-    """For each experiment, the path of the UI's page that lists its runs.
-
-    The UI starts in its GenAI mode, in which an experiment opens on a page without any runs.
-    """
-    return {
-        each.name: f"/#/experiments/{each.experiment_id}/runs?workflowType=machine_learning"
-        for each in MlflowClient(uri).search_experiments(order_by=["name"])
-        if each.name != "Default"
-    }
+_STATE = "tqa.state"
+"""A run is complete when it has both this tag and the status that goes with it."""
 
 
 class Tracker:
+    """Use it under the workspace's writing lock."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._uri = tracking_uri(workspace)
-        if self._uri == f"sqlite:///{workspace.database}" and not workspace.database.exists():
-            _create_database(workspace.database)
+        self._uri = database.tracking_uri(workspace)
+        self._is_own = self._uri == database.sqlite_uri(workspace.database)
+        if self._is_own:
+            database.make(workspace.database)
+            relocation.relocate(workspace)
+        else:
+            relocation.try_to_relocate(workspace)
         self._client = MlflowClient(self._uri)
         self._experiments: dict[str, str] = {}
+        self._running: dict[str, tuple[Link, MirroredRun]] = {}
+        """Saves reading a job's curves back after each epoch, while its link is as it was left."""
+
+    def check(self) -> None:
+        """Raise if MLflow cannot be reached."""
+        self._experiments.clear()  # one may have been deleted meanwhile
+        self._client.search_experiments(max_results=1)
+
+    def has_run(self, folder: Folder) -> bool:
+        """Whether the job's link leads to a run of this store, if only to a deleted one."""
+        return self._linked_run(folder.path) is not None
 
     def sync_job(self, folder: Folder) -> None:
         """Make a job's run say what the workspace says."""
         if not (record := folder.record()):
             return
-        result = folder.result()
-        status = "finished" if result else record.status
-        state = stamp(record, status)
-        run = self._run(folder.path, record.study, record.name, record.started)
-        run_id, tags = run.info.run_id, run.data.tags
-        if tags.get("tqa.state") != state:
-            logged = int(tags.get("tqa.epochs", 0))
-            history = result.history if result else record.history
-            metrics = [
-                Metric(_key(name), value, _ms(epoch.time), epoch.number)
-                for epoch in history
-                if epoch.number > logged
-                for name, value in epoch.metrics.items()
-            ]
-            if result:
-                figures = {**result.metrics, "seconds": result.seconds, **_scores(folder, record)}
-                metrics += [Metric(_key(k), v, _ms(result.ended), 0) for k, v in figures.items()]
-                self._log_result(run_id, folder)
-            elif record.details:
-                self._client.log_text(run_id, record.details, "error.txt")
-            news = {
-                **({} if "tqa.state" in tags else _description(record)),
-                **({"tqa.hardware": result.hardware, "tqa.host": result.host} if result else {}),
-                "tqa.status": status,
-                "tqa.epochs": max([logged, *(epoch.number for epoch in history)]),
-            }
-            if record.error or "tqa.error" in tags:
-                news["tqa.error"] = "" if result else record.error
-            params = {} if run.data.params else {**record.config, **_setting(record)}
-            self._log(run_id, metrics, params, news)
-            if status != "running":
-                self._client.set_terminated(run_id, _STATUS[status], result and _ms(result.ended))
-            elif run.info.status != "RUNNING":
-                self._client.update_run(run_id, "RUNNING")
-            self._client.set_tag(run_id, "tqa.state", state)
-        Receipts(folder.path).write(run_id, state)
+        result = folder.result() if record.status == "finished" else None
+        links = Links(folder.path)
+        linked = links.read()
+        left, run = self._running.pop(folder.identity, (None, None))
+        if not run or left != linked:
+            run = self._find(folder.path, record.study)
+        if run and linked == _link(run, record, result) and record.status != "failed":
+            return  # whatever its user has done to the run since
+        if not run or not _is_complete(run, record, result):
+            try:
+                run = self._write(run, folder, record, result)
+            except Exception:
+                with suppress(Exception):
+                    self._give_status_alone(folder, record)
+                raise
+        links.write(link := _link(run, record, result))
+        if record.status == "running":
+            self._running[folder.identity] = link, run
 
-    def sync_summary(self, summary: Summary) -> None:
+    def sync_study(self, study: StudyRun) -> None:
         """Make the run of a sweep or search hold its current tables and figures."""
-        run = self._run(summary.place, summary.study, summary.name, time.time())
-        run_id = run.info.run_id
-        if run.data.tags.get("tqa.state") != summary.state:
+        now = time.time()
+        run = self._find(study.place, study.study)
+        if not run or run.tags.get(_STATE) != study.state:
             with tempfile.TemporaryDirectory() as folder:
-                summary.write(Path(folder))
-                self._client.log_artifacts(run_id, folder)
-            now = _ms(time.time())
-            metrics = [Metric(_key(k), v, now, 0) for k, v in summary.metrics.items()]
-            tags = {"tqa.kind": summary.kind, "tqa.study": summary.study, **summary.tags}
-            self._log(run_id, metrics, {}, tags)
-            self._client.set_terminated(run_id, "FAILED" if summary.failed else "FINISHED")
-            self._client.set_tag(run_id, "tqa.state", summary.state)
-        Receipts(summary.place).write(run_id, summary.state)
+                study.write(Path(folder))
+                run = run or self._create(study.place, study.study, study.name, now, {})
+                keys = Names().assign(study.metrics, "")
+                metrics = {
+                    keys[name]: [Point(0, value, milliseconds(now))]
+                    for name, value in study.metrics.items()
+                }
+                tags = {"tqa.kind": study.kind, "tqa.study": study.study, **study.tags}
+                try:
+                    run.add_folder(folder)
+                    run.add(metrics, {}, {name: text(value) for name, value in tags.items()})
+                finally:
+                    run.set_status("FAILED" if study.failed else "FINISHED")
+            run.set_tags({_STATE: study.state})
+        Links(study.place).write(Link(run_id=run.id, state=study.state))
 
-    def _run(self, place: Path, study: str, name: str, started: float) -> Run:
-        """The one run that mirrors a folder, made if there is none."""
-        receipts = Receipts(place)
-        if receipt := receipts.read():
-            if run := receipt.run_id and self._get_run(receipt.run_id):
-                return run
+    def _write(
+        self, run: MirroredRun | None, folder: Folder, record: Record, result: Result | None
+    ) -> MirroredRun:
+        contents = Contents(folder, record, result)
+        if run and _is_outdated(run, record, contents):
+            run.delete_files()
+            self._client.delete_run(run.id)  # MLflow can take back neither a metric nor a param
+            run = None
+        state = {_STATE: stamp(record)}
+        run = run or self._create(
+            folder.path, record.study, record.name, record.started, contents.tags | state
+        )
+        for name in [*run.tags.get(LOGGED_TAGS, "").splitlines(), LOGGED_TAGS]:
+            if name not in contents.tags:
+                run.delete_tag(name)
+        cleared = {"tqa.error": ""} if "tqa.error" in run.tags else {}
+        # The numbers go first, so that a run has them even if its files are refused.
+        run.add(contents.metrics, contents.params, cleared | contents.tags)
+        lasting = folder.output.parent if self._is_own and result else None
+        run.replace_files(contents.files, contents.texts, lasting)
+        run.set_tags(state)
+        run.set_status(_STATUS[record.status], milliseconds(result.ended) if result else None)
+        return run
+
+    def _give_status_alone(self, folder: Folder, record: Record) -> None:
+        """A run that could not be filled must not look as if its job were still running."""
+        run = self._find(folder.path, record.study) or self._create(
+            folder.path, record.study, record.name, record.started, {}
+        )
+        run.set_tags({_STATE: "incomplete", "tqa.status": record.status})
+        run.set_status(_STATUS[record.status])
+        Links(folder.path).write(Link(run_id=run.id, state="incomplete"))
+
+    def _find(self, place: Path, study: str) -> MirroredRun | None:
+        """The one run that mirrors a folder."""
+        if (run := self._linked_run(place)) and run.info.lifecycle_stage == "active":
+            return MirroredRun(self._client, run)
+        if Links(place).exist():
             # A run may have been made just before a crash, or by a request that timed out.
             ours = f"tags.`tqa.identity` = '{place.name}'"
             for run in self._client.search_runs([self._experiment(study)], ours, max_results=1):
-                return run
-        receipts.write(None, "")
-        tags = {"tqa.identity": place.name}
-        return self._client.create_run(self._experiment(study), _ms(started), tags, name[:250])
+                return MirroredRun(self._client, run)
+        return None
 
-    def _get_run(self, run_id: str) -> Run | None:
-        try:
-            run = self._client.get_run(run_id)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
-            return None
-        return run if run.info.lifecycle_stage == "active" else None
+    def _linked_run(self, place: Path) -> Run | None:
+        if (link := Links(place).read()) and link.run_id:
+            try:
+                return self._client.get_run(link.run_id)
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
+        return None
 
-    def _experiment(self, name: str) -> str:
+    def _create(
+        self, place: Path, study: str, name: str, started: float, tags: Mapping[str, str]
+    ) -> MirroredRun:
+        """Tags that come with the run cost no commit of their own."""
+        Links(place).write(Link(run_id=None, state=""))
+        run = self._client.create_run(
+            self._experiment(study),
+            milliseconds(started),
+            {**tags, "tqa.identity": place.name},
+            text(name)[:250],
+        )
+        return MirroredRun(self._client, run, is_new=True)
+
+    def _experiment(self, study: str) -> str:
+        name = text(study)[:500]
         if name not in self._experiments:
             experiment = self._client.get_experiment_by_name(name)
             if not experiment:
                 served = self._uri.startswith(("http", "databricks"))
-                artifacts = None if served else (self._workspace.store / "artifacts").as_uri()
+                artifacts = None if served else relocation.artifacts_uri(self._workspace)
                 self._client.create_experiment(name, artifacts, _TRAINING_EXPERIMENT)
                 experiment = self._client.get_experiment_by_name(name)
+            number = experiment.experiment_id
+            if self._is_own and experiment.artifact_location.endswith(f"/mlruns/{number}"):
+                # The script made it with `set_experiment`, at a place that would not move with us.
+                relocation.adopt(self._workspace, number)
             if experiment.lifecycle_stage != "active":
-                self._client.restore_experiment(experiment.experiment_id)
-            self._experiments[name] = experiment.experiment_id
+                self._client.restore_experiment(number)
+            self._experiments[name] = number
         return self._experiments[name]
 
-    def _log_result(self, run_id: str, folder: Folder) -> None:
-        if folder.output.is_dir() and any(folder.output.iterdir()):
-            self._client.log_artifacts(run_id, str(folder.output))
-        for name in ("outcomes.json", "log.txt"):
-            if (file := folder.output.with_name(name)).exists():
-                self._client.log_artifact(run_id, str(file))
 
-    def _log(
-        self, run_id: str, metrics: list[Metric], params: Mapping[str, Any], tags: Mapping[str, Any]
-    ) -> None:
-        self._client.log_batch(
-            run_id,
-            metrics,
-            [Param(_key(name), str(value)) for name, value in params.items()],
-            [RunTag(name, str(value)) for name, value in tags.items()],
-        )
+def _link(run: MirroredRun, record: Record, result: Result | None) -> Link:
+    return Link(run_id=run.id, state=stamp(record), ended=result.ended if result else None)
 
 
-def _create_database(path: Path) -> None:
-    """Whole or not at all: MLflow takes many steps, and cannot always go on from half of them."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        made = Path(folder, path.name)
-        MlflowClient(f"sqlite:///{made}").search_experiments()
-        with replacing(path) as draft:
-            shutil.copyfile(made, draft)
+def _is_complete(run: MirroredRun, record: Record, result: Result | None) -> bool:
+    if record.status == "running":
+        return False  # every run has that status from the start
+    if record.status == "failed":
+        return False  # a retry may have failed with the same stamp and another log
+    if run.tags.get(_STATE) != stamp(record) or run.status != _STATUS[record.status]:
+        return False
+    # The job may have been trained again. A user who resumes the run changes only its end.
+    return (
+        not result
+        or run.end_time == milliseconds(result.ended)
+        or run.latest.get("seconds") == result.seconds
+    )
 
 
-def _setting(record: Record) -> dict[str, Any]:
-    return {"seed": record.seed, "data": record.data.name, "split": record.data.split}
-
-
-def _description(record: Record) -> dict[str, str]:
-    return {
-        "tqa.kind": "stage" if record.stage else "trial",
-        "tqa.study": record.study,
-        "tqa.model": record.model,
-        "tqa.code": record.code,
-        "tqa.data_fingerprint": record.data.fingerprint,
-        "mlflow.source.git.commit": record.commit,
-        **{f"tqa.stage.{_key(name)}": identity for name, identity in record.upstream.items()},
-        **{f"version.{name}": version for name, version in record.packages.items()},
-    }
-
-
-def _scores(folder: Folder, record: Record) -> dict[str, float]:
-    """The mean score in each of the table's columns."""
-    if not (stored := folder.outcomes()):
-        return {}
-    outcomes = stored.restore()
-    columns = {column.key: column.groups for column in record.data.columns} or {"all": ()}
-    chosen = {key: outcomes.scores[outcomes.within(groups)] for key, groups in columns.items()}
-    return {f"final/{key}": float(scores.mean()) for key, scores in chosen.items() if scores.size}
-
-
-def _key(name: str) -> str:
-    """A name in the characters that MLflow allows."""
-    parts = re.sub(r"[^\w. /-]", "_", name)[:240].split("/")
-    return "/".join(part.strip(".") or "_" for part in parts)
-
-
-def _ms(seconds: float) -> int:
-    return int(seconds * 1000)
+def _is_outdated(run: MirroredRun, record: Record, contents: Contents) -> bool:
+    """Whether the run holds numbers that an earlier attempt logged and this one did not."""
+    may_repeat_them = record.status in ("running", "interrupted") and run.status != "FINISHED"
+    return not may_repeat_them and run.holds_more_than(contents.metrics, contents.params)

@@ -1,0 +1,181 @@
+"""What a job's run should hold, worked out from the workspace alone."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from tqa_lib.engine.store.records import Record, Result
+from tqa_lib.engine.store.workspace import Folder
+from tqa_lib.engine.tracking.captured import ARTIFACTS, Captured, Point
+from tqa_lib.engine.tracking.names import Names, key, logged_key, text
+
+LOGGED_TAGS = "tqa.logged_tags"
+"""Lists the tags that an unfinished attempt set, so that a retry can remove them."""
+
+_VALUE_LENGTH = 6000
+"""MLflow's limit for a param. That for a tag is higher."""
+_LONG_VALUES = "long_values.json"
+_CUT = f"... (cut, see {_LONG_VALUES})"
+_LOGGED = "logged/"
+_OWN_FILES = ("outcomes.json", "log.txt")
+
+
+class Contents:
+    """Our own names come first, then the job's settings and reports, then what its code logged."""
+
+    def __init__(self, folder: Folder, record: Record, result: Result | None) -> None:
+        self.metrics: dict[str, list[Point]] = {}
+        self.params: dict[str, str] = {}
+        self.tags = _tags(record, result)
+        self.files: dict[str, Path] = {}
+        """By their paths among the run's artifacts."""
+        self.texts: dict[str, str] = {}
+        """Artifacts that are not files of the workspace."""
+        self._renamed: dict[str, str] = {}
+
+        has_ended = record.status != "running"
+        place = folder.output.parent if record.status == "finished" else folder.path
+        captured = Captured.read(place / "mlflow") if has_ended else Captured()
+        self._add_metrics(folder, record, result, captured)
+        self._add_params(record, captured)
+        self._add_tags(record, captured)
+        if has_ended:
+            self._add_files(record, place)
+        if self._renamed:
+            self.tags["tqa.renamed"] = json.dumps(self._renamed)
+        long = {"params": _shorten(self.params), "tags": _shorten(self.tags)}
+        if has_ended and any(long.values()):
+            self.texts[_LONG_VALUES] = json.dumps(long, indent=1)
+
+    def _add_metrics(
+        self, folder: Folder, record: Record, result: Result | None, captured: Captured
+    ) -> None:
+        curves: dict[str, list[Point]] = defaultdict(list)
+        for epoch in result.history if result else record.history:
+            for name, value in epoch.metrics.items():
+                curves[name].append(Point(epoch.number, value, milliseconds(epoch.time)))
+        columns = {column.key: column.groups for column in record.data.columns} or {"all": ()}
+        names = Names()
+        own = names.assign(["seconds", *(f"final/{column}" for column in columns)], "")
+        for name, given in self._noted(names.assign(curves, "epoch/")).items():
+            self.metrics[given] = _in_order(curves[name])
+        if result:
+            figures = {own["seconds"]: result.seconds}
+            if stored := folder.outcomes():
+                outcomes = stored.restore()
+                for column, groups in columns.items():
+                    if (scores := outcomes.scores[outcomes.within(groups)]).size:
+                        figures[own[f"final/{column}"]] = float(scores.mean())
+            # MLflow shows a metric's highest step, so a final value cannot share a curve's key.
+            for name, given in self._noted(names.assign(result.metrics, "result/")).items():
+                figures[given] = result.metrics[name]
+            ended = milliseconds(result.ended)
+            self.metrics |= {name: [Point(0, value, ended)] for name, value in figures.items()}
+        for name, given in self._noted(names.assign(captured.metrics, _LOGGED, logged_key)).items():
+            self.metrics[given] = captured.metrics[name]
+
+    def _add_params(self, record: Record, captured: Captured) -> None:
+        own = {"seed": record.seed, "data": record.data.name, "split": record.data.split}
+        names = Names(own)
+        settings = self._noted(names.assign(record.config, "config."))
+        values = own | {given: record.config[name] for name, given in settings.items()}
+        self.params = {name: text(value) for name, value in values.items()}
+        logged = {k: v for k, v in captured.params.items() if self.params.get(k) != v}
+        for name, given in self._noted(names.assign(logged, _LOGGED, logged_key)).items():
+            self.params[given] = logged[name]
+
+    def _add_tags(self, record: Record, captured: Captured) -> None:
+        names = Names([*self.tags, *(name for name in captured.tags if name.startswith("tqa."))])
+        logged = self._noted(names.assign(captured.tags, _LOGGED, logged_key))
+        self.tags |= {given: captured.tags[name] for name, given in logged.items()}
+        if logged and record.status != "finished":
+            self.tags[LOGGED_TAGS] = "\n".join(logged.values())
+
+    def _add_files(self, record: Record, place: Path) -> None:
+        if record.details and record.status != "finished":
+            self.texts["error.txt"] = text(record.details)
+        self.files = {name: place / name for name in _OWN_FILES if (place / name).is_file()}
+        names = Names([*self.texts, *self.files, _LONG_VALUES])
+        skipped = []
+        for root, prefix in (
+            (place / "output", "output_"),
+            (place / "mlflow" / ARTIFACTS, "logged_"),
+        ):
+            entries = sorted(root.iterdir()) if root.is_dir() else []
+            given = names.assign([entry.name for entry in entries], prefix, text)
+            for entry in entries:
+                for name, path in _walk(given[entry.name], entry):
+                    if path:
+                        self.files[name] = path
+                    else:
+                        skipped.append(name)
+        if skipped:
+            self.tags["tqa.skipped_files"] = ", ".join(skipped)
+
+    def _noted(self, keys: dict[str, str]) -> dict[str, str]:
+        self._renamed |= {given: name for name, given in keys.items() if given != name}
+        return keys
+
+
+def milliseconds(seconds: float) -> int:
+    return int(seconds * 1000)
+
+
+def _tags(record: Record, result: Result | None) -> dict[str, str]:
+    history = result.history if result else record.history
+    tags: dict[str, object] = {
+        "tqa.kind": "stage" if record.stage else "trial",
+        "tqa.study": record.study,
+        "tqa.model": record.model,
+        "tqa.code": record.code,
+        "tqa.data_fingerprint": record.data.fingerprint,
+        "tqa.status": record.status,
+        "tqa.epochs": max((epoch.number for epoch in history), default=0),
+        "mlflow.source.git.commit": record.commit,
+        **_prefixed("tqa.stage.", record.upstream),
+        **_prefixed("version.", record.packages),
+    }
+    if result:
+        tags |= {"tqa.hardware": result.hardware, "tqa.host": result.host}
+    if record.error and record.status != "finished":
+        tags["tqa.error"] = record.error
+    return {name: text(value) for name, value in tags.items()}
+
+
+def _prefixed(prefix: str, values: Mapping[str, str]) -> dict[str, str]:
+    keys = Names().assign(values, "", lambda name: key(prefix + name))
+    return {given: values[name] for name, given in keys.items()}
+
+
+def _in_order(points: list[Point]) -> list[Point]:
+    """MLflow tells the reports of one step apart, and finds the last, by their milliseconds."""
+    last: dict[int, int] = {}
+    ordered = []
+    for point in points:
+        last[point.step] = max(point.time, last.get(point.step, -1) + 1)
+        ordered.append(point._replace(time=last[point.step]))
+    return ordered
+
+
+def _shorten(values: dict[str, str]) -> dict[str, str]:
+    """Cut the values that are too long, and return them whole."""
+    long = {name: value for name, value in values.items() if len(value) > _VALUE_LENGTH}
+    values |= {name: value[: _VALUE_LENGTH - len(_CUT)] + _CUT for name, value in long.items()}
+    return long
+
+
+def _walk(name: str, path: Path) -> Iterator[tuple[str, Path | None]]:
+    """The files at or under a path, with None for what cannot be copied.
+
+    A link to a folder is not followed: it may lead in a circle, or to a whole data set.
+    """
+    try:
+        if path.is_dir() and not path.is_symlink():
+            for child in sorted(path.iterdir()):
+                yield from _walk(f"{name}/{text(child.name)}", child)
+        else:
+            yield name, path if path.is_file() and os.access(path, os.R_OK) else None
+    except OSError:
+        yield name, None

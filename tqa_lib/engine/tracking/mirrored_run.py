@@ -1,0 +1,154 @@
+"""One MLflow run and what it holds, so that only what it lacks is written."""
+
+import math
+import os
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from tqa_lib.base.files import remove
+from tqa_lib.engine.tracking.captured import Point
+from tqa_lib.engine.tracking.client import (
+    Metric,
+    MlflowClient,
+    Param,
+    Run,
+    RunTag,
+    get_artifact_repository,
+)
+from tqa_lib.engine.tracking.database import local_path
+
+_Value = tuple[str, int, float | None]
+"""A metric's key, step and value. Not its time, which differs when a resumed job repeats it."""
+
+
+class MirroredRun:
+    def __init__(self, client: MlflowClient, run: Run, *, is_new: bool = False) -> None:
+        self.id: str = run.info.run_id
+        self.status: str = run.info.status
+        self.end_time: int | None = run.info.end_time
+        self.latest: Mapping[str, float] = run.data.metrics
+        """Each metric's last value when the run was fetched."""
+        self.tags: dict[str, str] = dict(run.data.tags)
+        self._client, self._run = client, run
+        self._params: dict[str, str] = dict(run.data.params)
+        self._may_have_files = not is_new
+        uri: str = run.info.artifact_uri
+        self._folder = local_path(uri) if uri.startswith(("file:", "/")) else None
+
+    def holds_more_than(
+        self, metrics: Mapping[str, list[Point]], params: Mapping[str, str]
+    ) -> bool:
+        wanted = Counter(_value(name, point) for name in metrics for point in metrics[name])
+        return bool(self._values - wanted or self._params.items() - params.items())
+
+    def add(
+        self, metrics: Mapping[str, list[Point]], params: Mapping[str, str], tags: Mapping[str, str]
+    ) -> None:
+        """Write what the run lacks."""
+        seen: Counter[_Value] = Counter()
+        new_metrics = []
+        for name, points in metrics.items():
+            for point in points:
+                seen[value := _value(name, point)] += 1
+                if seen[value] > self._values[value]:
+                    new_metrics.append(Metric(name, point.value, point.time, point.step))
+        new_params = [Param(k, v) for k, v in params.items() if k not in self._params]
+        # The client splits a batch that is over MLflow's limits.
+        self._client.log_batch(self.id, new_metrics, new_params, synchronous=True)
+        self._values |= seen
+        self._params = {**params, **self._params}
+        self.set_tags(tags)
+
+    def set_tags(self, tags: Mapping[str, str]) -> None:
+        new = [RunTag(k, v) for k, v in tags.items() if self.tags.get(k) != v]
+        self._client.log_batch(self.id, tags=new, synchronous=True)
+        self.tags |= tags
+
+    def delete_tag(self, name: str) -> None:
+        if self.tags.pop(name, None) is not None:
+            self._client.delete_tag(self.id, name)
+
+    def set_status(self, status: str, end_time: int | None = None) -> None:
+        if status != "RUNNING":
+            self._client.set_terminated(self.id, status, end_time)
+        elif self.status != status:
+            self._client.update_run(self.id, status)
+        self.status = status
+
+    def replace_files(
+        self, files: Mapping[str, Path], texts: Mapping[str, str], lasting: Path | None
+    ) -> None:
+        """Files in `lasting` never change, so artifacts on their disk can be hard links to them."""
+        self.delete_files()
+        self._may_have_files = bool(files or texts)
+        if not self._may_have_files:
+            return
+        if self._folder:
+            _lay_out(self._folder, files, texts, partial(_link_or_copy, lasting=lasting))
+            return
+        # MLflow names an artifact after its file, so the files are laid out as the run has them.
+        with tempfile.TemporaryDirectory() as layout:
+            _lay_out(Path(layout), files, texts, os.symlink)
+            self.add_folder(layout)
+
+    def add_folder(self, folder: str) -> None:
+        self._artifacts.log_artifacts(folder)
+
+    def delete_files(self) -> None:
+        if not self._may_have_files:
+            return
+        if self._folder:
+            remove(self._folder)  # MLflow would decode the path twice: `a%20b` as `a b`
+            return
+        for artifact in self._artifacts.list_artifacts():
+            self._artifacts.delete_artifacts(artifact.path)
+
+    @cached_property
+    def _values(self) -> Counter[_Value]:
+        return Counter(
+            _value(name, Point(metric.step, metric.value, metric.timestamp))
+            for name in self.latest
+            for metric in self._client.get_metric_history(self.id, name)
+        )
+
+    @cached_property
+    def _artifacts(self) -> Any:
+        """The client cannot delete artifacts, and would fetch the run again to find them."""
+        uri = self._run.info.artifact_uri
+        return get_artifact_repository(uri, tracking_uri=self._client.tracking_uri)
+
+
+def _lay_out(
+    folder: Path,
+    files: Mapping[str, Path],
+    texts: Mapping[str, str],
+    place: Callable[[Path, Path], None],
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, path in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        place(path.resolve(), folder / name)
+    for name, content in texts.items():
+        (folder / name).write_text(content, encoding="utf-8")
+
+
+def _link_or_copy(source: Path, target: Path, lasting: Path | None) -> None:
+    if lasting and source.is_relative_to(lasting.resolve()):
+        with suppress(OSError):  # another disk, or one without hard links
+            os.link(source, target)
+            return
+    shutil.copyfile(source, target)
+
+
+def _value(name: str, point: Point) -> _Value:
+    if math.isnan(point.value):
+        return name, point.step, None
+    largest = sys.float_info.max  # which MLflow's databases store in place of infinity
+    return name, point.step, max(-largest, min(point.value, largest))
