@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab import Lab
+from tests.quick import Project, Server
 from tqa_lib.base.cache import cache_home
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -40,3 +41,17 @@ def lab(tmp_path):
     opened = Lab(tmp_path)
     yield opened
     opened.close()
+
+
+@pytest.fixture(scope="session")
+def quick_server(tmp_path_factory, private_cache):
+    server = Server(tmp_path_factory.mktemp("quick"))
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def project(tmp_path, quick_server):
+    """An empty folder in which to write a sweep script, and run it without Ray."""
+    (tmp_path / "project").mkdir()
+    return Project(tmp_path / "project", quick_server)

@@ -67,13 +67,15 @@ def train(config, trial):
 
 
 def misbehave(fault, trial):
-    if (HERE / "mended").exists():
+    if fault == "killed_once":
+        return 1 / 3 if trial.checkpoint else os.kill(os.getpid(), signal.SIGKILL)
+    if fault and (HERE / "mended").exists():
         return 1 / 3
     if fault == "raise":
         raise RuntimeError("the model broke")
     if fault == "memory":
         np.ones(1 << 55)
-    if fault == "always_killed" or (fault == "killed_once" and not trial.checkpoint):
+    if fault == "always_killed":
         os.kill(os.getpid(), signal.SIGKILL)
     if fault == "fill_disk":
         (trial.output / "huge").write_bytes(bytes(64 << 20))

@@ -28,6 +28,20 @@ TABLE2 = (
 )
 
 
+UNTIDY = """
+import os, pickle, net
+from tqa_lib import Metric, Model, Outcomes, Row, Study, main
+net.WIDTH, LOADED = 10, int(open("loaded.txt").read())
+class Net:
+    pass
+def train(config, trial):
+    pickle.dumps(Net())
+    score = net.OPTIONS.pop("on") + net.WIDTH + LOADED + int(open("read.txt").read())
+    return Outcomes([score + int(os.environ["SCALE"])] * 2)
+main(Study("untidy", Model("untidy", {}, train, metric=Metric("score")), [Row("base")]))
+"""
+
+
 def hold(cluster):
     for worker in cluster.workers:
         (worker.home / "hold").touch()
@@ -93,6 +107,25 @@ def test_a_sweep_waits_for_workers_and_packs_four_trials_on_each_gpu_as_it_joins
         assert len(list(worker.home.glob(".cache/tqa/received/*/*/numbers.npy"))) == 1
 
 
+def test_a_worker_replays_a_script_that_only_the_head_has(cluster):
+    (folder := cluster.head.home / "untidy").mkdir()
+    (folder / "net.py").write_text("OPTIONS, WIDTH = {'on': 1}, 0")
+    (folder / "loaded.txt").write_text("100")
+    (folder / "read.txt").write_text("1000")
+    (folder / "study.py").write_text(UNTIDY)
+    command = "cd ~/untidy; SCALE=10000 python study.py --format json"
+    table = table_in(cluster.on_head(command))
+    assert table["rows"][0]["columns"]["all"]["mean"] == 11111
+    assert not table["notes"]
+    assert {folder.result().host for folder, _ in cluster.jobs("untidy")} <= {
+        "worker-1",
+        "worker-2",
+    }
+    assert table_in(cluster.on_head(command))["trials"]["reused"] == 3
+    (folder / "read.txt").write_text("2000")
+    assert "3 trials: read.txt changed" in cluster.on_head(f"{command} --dry-run")
+
+
 def test_table_2_runs_on_both_workers_which_have_no_data_and_no_pipeline(cluster, table2):
     assert table2["trials"] == {"run": 2, "reused": 0, "failed": 0}
     jobs = cluster.jobs("table2")
@@ -100,7 +133,11 @@ def test_table_2_runs_on_both_workers_which_have_no_data_and_no_pipeline(cluster
     assert {str(record.data.path) for _, record in jobs} == {DATA}
     assert {record.commit for _, record in jobs} == {cluster.commit}
     for worker in cluster.workers:
-        assert {path.name for path in worker.home.glob(".cache/tqa/*")} == {"received", "scratch"}
+        assert {path.name for path in worker.home.glob(".cache/tqa/*")} <= {
+            "digests-1.db",
+            "received",
+            "scratch",
+        }
         assert not list(worker.disk.rglob("tqa-store"))
 
 

@@ -55,7 +55,7 @@ def test_failures_leave_holes_that_the_next_run_fills(lab):
         "raise": "RuntimeError: the model broke",
         "nan": "loss is NaN in epoch 3",
         "memory": "MemoryError",
-        "always_killed": "its worker died 3 times",
+        "always_killed": "SIGKILL, which often means that the machine ran out of memory (3 times",
     }
     runs = lab.runs("trial")
     for key, cause in causes.items():

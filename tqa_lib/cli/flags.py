@@ -58,6 +58,29 @@ def add_selection(parser: argparse.ArgumentParser, declared: Study | Search | No
     )
 
 
+def add_running(parser: argparse.ArgumentParser) -> None:
+    """The flags that say what is trained, and for how long."""
+    parser.add_argument(
+        "--dry-run", action="store_true", help="say what would run and why, and stop"
+    )
+    parser.add_argument(
+        "--input",
+        type=path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file or folder that the results depend on, in case it is read unseen; repeatable",
+    )
+    parser.add_argument(
+        "--keep-older",
+        action="store_true",
+        help="reuse results of older code or inputs, marked as such",
+    )
+    parser.add_argument(
+        "--timeout", type=_seconds, metavar="SECONDS", help="fail a trial that runs for longer"
+    )
+
+
 def add_placement(parser: argparse.ArgumentParser) -> None:
     """The flags that say where trials run."""
     group = parser.add_argument_group("where trials run")
@@ -120,6 +143,13 @@ def _example_setting(declared: Study | Search | None) -> str:
 
 def _word(text: str) -> str:
     return text.strip().lower()
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError("expected a number of seconds above 0")
 
 
 def _amount(text: str) -> float:

@@ -16,6 +16,7 @@ from tqa_lib.engine.store.workspace import Workspace
 
 _LOG_INTERVAL = 30
 """Seconds of silence after which a log gets a line about an epoch."""
+_SILENCE = 120
 
 
 class Display:
@@ -39,6 +40,7 @@ class Display:
         self._open: dict[str, Kind] = {}
         self._left: Counter[Kind] = Counter()
         self._running: dict[str, tuple[TaskID, float]] = {}
+        self._from_zero: set[str] = set()
         self._share_done: dict[str, float] = {}
         self._seconds: dict[Kind, deque[float]] = defaultdict(lambda: deque(maxlen=50))
         self._at_full_length: dict[Kind, float] = {}
@@ -58,18 +60,18 @@ class Display:
     def show(self, event: Event) -> None:
         job = event.job
         if event.kind == "queued":
-            self._open[job.identity] = kind_of(job)
+            self._open[event.identity] = kind_of(job)
             self._left[kind_of(job)] += 1
         elif event.kind == "running":
             bar = self._bars.add_task(job.name, total=None, remark="")
-            self._running[job.identity] = bar, time.monotonic()
+            self._running[event.identity] = bar, time.monotonic()
         elif event.kind == "epoch":
             self._show_epoch(event)
         elif event.kind == "elsewhere":
             self._say(f"{job.name}: another sweep is running it")
         elif event.kind == "retried":
-            self._say(f"{job.name}: its worker died, so it goes on from its last checkpoint")
-        elif job.identity in self._open:
+            self._say(f"{job.name}: {event.error}")
+        elif event.identity in self._open:
             self._show_ending(event)
         if self._open and console.is_terminal:
             remark = f"{self._done}/{self._total()}{self._time_left()}"
@@ -77,31 +79,44 @@ class Display:
                 self._overall, completed=self._done, total=self._total(), remark=remark
             )
 
+    def tick(self) -> None:
+        """Call it often. A log hears now and then of jobs that report nothing."""
+        now = time.monotonic()
+        if self._running and not console.is_terminal and now - self._last_line > _SILENCE:
+            bar, began = min(self._running.values(), key=lambda each: each[1])
+            name = next(task.description for task in self._bars.tasks if task.id == bar)
+            self._say(f"{name} is still running after {duration(now - began)}")
+
     def _show_epoch(self, event: Event) -> None:
         assert event.epoch
         job, epoch = event.job, event.epoch
-        share = self._share_done[job.identity] = epoch.number / max(epoch.total, epoch.number)
+        if epoch.number == 0:
+            self._from_zero.add(event.identity)
+        done = max(epoch.number + (event.identity in self._from_zero), 1)
+        share = self._share_done[event.identity] = done / max(epoch.total, done)
         self._at_full_length[kind_of(job)] = epoch.seconds / share
         figures = "".join(f", {name} {value:.3g}" for name, value in [*epoch.metrics.items()][:2])
         remark = f"epoch {epoch.number}/{epoch.total}{figures}"
-        self._bars.update(self._running[job.identity][0], completed=share, total=1, remark=remark)
+        self._bars.update(self._running[event.identity][0], completed=share, total=1, remark=remark)
         if not console.is_terminal and time.monotonic() - self._last_line > _LOG_INTERVAL:
             self._say(f"{job.name}: {remark}{self._time_left()}")
 
     def _show_ending(self, event: Event) -> None:
         job = event.job
-        self._left[self._open.pop(job.identity)] -= 1
-        self._share_done.pop(job.identity, None)
+        self._left[self._open.pop(event.identity)] -= 1
+        self._share_done.pop(event.identity, None)
+        self._from_zero.discard(event.identity)
         self._done += 1
-        bar, began = self._running.pop(job.identity, (None, time.monotonic()))
+        bar, began = self._running.pop(event.identity, (None, time.monotonic()))
         if bar is not None:
             self._bars.remove_task(bar)
         if event.kind == "interrupted":
             return
         line = f"[{self._done}/{self._total()}] {job.name} {event.kind}"
         if event.kind == "failed":
-            record = self._workspace.folder(job.identity).path / "record.json"
-            self._say(f"{line}: {event.error}\n  The traceback is in MLflow and {record}", "red")
+            folder = self._workspace.folder(event.identity)
+            place = folder.log() or folder.path / "record.json"
+            self._say(f"{line}: {event.error}\n  There is more in MLflow and in {place}", "red")
         elif event.kind == "reused":
             self._say(f"{line} from another sweep")
         else:

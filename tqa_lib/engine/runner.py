@@ -1,61 +1,75 @@
 """Sees a schedule through: starts Ray if there is work, feeds it, and cleans up after anything."""
 
 import signal
-import tempfile
 import threading
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from tqa_lib.base import files
 from tqa_lib.base.errors import InputError
+from tqa_lib.base.progress import console
 from tqa_lib.engine.backend.capacity import Capacity
+from tqa_lib.engine.backend.dispatch import Dispatch
 from tqa_lib.engine.backend.embedded import EmbeddedRay
+from tqa_lib.engine.backend.job_inputs import Ending, JobInputs, SweepInputs
 from tqa_lib.engine.backend.placement import Placement
+from tqa_lib.engine.backend.process import forking
+from tqa_lib.engine.backend.process.launcher import Launcher
+from tqa_lib.engine.backend.transfer import Transfer
 from tqa_lib.engine.display import Display
+from tqa_lib.engine.plan.dry_run import reasons
 from tqa_lib.engine.plan.estimates import Estimates
 from tqa_lib.engine.plan.jobs import Job
+from tqa_lib.engine.plan.new_records import NewRecords
+from tqa_lib.engine.plan.planner import Planner
+from tqa_lib.engine.plan.reuse import Reuse
 from tqa_lib.engine.plan.schedule import Event, Schedule
-from tqa_lib.engine.store.records import Status
-from tqa_lib.engine.store.workspace import Workspace
 from tqa_lib.engine.tracking.mirror import Mirror
-
-if TYPE_CHECKING:
-    from tqa_lib.engine.backend.job_inputs import Tickets
-    from tqa_lib.engine.backend.supervisor import Ticket
-    from tqa_lib.engine.backend.transfer import Route
 
 
 class Runner:
     """Use it in a `with` block. Ray is imported and started only when a job has to run."""
 
-    def __init__(self, workspace: Workspace, placement: Placement, study: str) -> None:
-        self.workspace, self.placement = workspace, placement
-        self.schedule = Schedule(workspace, study)
-        self.mirror = Mirror(workspace)
-        self.display = Display(workspace, Estimates(workspace))
+    def __init__(
+        self, planner: Planner, reuse: Reuse, placement: Placement, timeout: float | None = None
+    ) -> None:
+        self.planner, self.reuse, self.workspace = planner, reuse, planner.workspace
+        self.placement, self.timeout = placement, timeout
+        self.schedule = Schedule(self.workspace, reuse, NewRecords(planner, reuse))
+        self.dispatch = Dispatch(planner, reuse, self.schedule, travels=bool(placement.address))
+        self.mirror = Mirror(self.workspace)
+        self.display = Display(self.workspace, Estimates(self.workspace, reuse.finished))
         self.schedule.listeners += [self.display.show, self._mark]
         self._cleanup = ExitStack()
         self._interrupted = False
 
     def __enter__(self) -> Self:
         self.workspace.create()
-        self._cleanup.callback(self._wind_up)  # after Ray, so that no worker is left
+        self.planner.note_outputs()
+        self.workspace.release_abandoned(self.reuse.unfinished)
+        threads = set(threading.enumerate())
+        self._cleanup.callback(
+            lambda: forking.engines_threads.update({*threading.enumerate()} - threads)
+        )
+        self._cleanup.callback(self._wind_up)  # last, so that no job's process is left
+        self.launcher = Launcher(self.planner)
+        self._cleanup.callback(self.launcher.stop)
         self._catch_signals()
         return self
 
     def __exit__(self, *problem: Any) -> None:
         self._cleanup.__exit__(*problem)
 
-    def run(self, jobs: Iterable[Job]) -> None:
+    def run(self, jobs: Sequence[Job]) -> None:
         """Bring every job to an end."""
+        for line in reasons(jobs, self.reuse):
+            console.print(line)
         for job in jobs:
             self.schedule.add(job)
         if self.schedule.open:
-            _ = self._ray  # it starts in the background while the data is prepared
+            self._start()  # Ray starts in the background while the data is prepared
             for job in list(self.schedule.open.values()):
                 self._prepare(job)
             self.drain()
@@ -67,54 +81,57 @@ class Runner:
         make_pruner: Callable[[], Any] = lambda: None,
     ) -> None:
         """Run the schedule dry. While `has_more`, `ask` is called when a worker is free."""
-        _ = self._ray
+        self._start()
         from tqa_lib.engine.backend import tuning
 
-        def issue() -> "tuple[Job, Ticket] | None":
+        def issue() -> tuple[Job, JobInputs] | None:
             job = self.schedule.take()
             if not job and has_more():
                 ask()
                 job = self.schedule.take()
-            return (job, self._tickets.issue(job)) if job and self._prepare(job) else None
+            return (job, self.dispatch.inputs(job)) if job and self._prepare(job) else None
 
         def is_done() -> bool:
             return not self.schedule.open and not has_more()
 
         feed = tuning.Feed(
-            self.schedule, issue, is_done, self._end, self._stop_if_interrupted, self.slots
+            issue, is_done, self.dispatch.progress, self._end, self._step, self.slots
         )
         self.mirror.start()
         pruner = make_pruner()
-        route, capacity = self._cluster
+        sweep, capacity = self._cluster
         with self.display.live(self.slots):
             while not is_done():
-                tuning.run_wave(feed, route, capacity.share, self._scratch, pruner)
+                tuning.run_wave(feed, sweep, capacity.share, self.launcher.folder, pruner)
 
     def slots(self) -> int:
         """How many jobs can run at once."""
-        return self._cluster[1].slots()
+        return 1 if self.dispatch.one_at_a_time else self._cluster[1].slots()
 
-    def _mark(self, event: Event) -> None:
-        if event.kind not in ("queued", "elsewhere", "retried"):
-            self.mirror.mark(event.job.identity)
+    def _start(self) -> None:
+        _ = self._ray
+        self.launcher.start()
 
     def _prepare(self, job: Job) -> bool:
         """Prepare a job's data. A fault in the model's own code fails only the jobs it affects."""
         try:
-            if job.identity in self.schedule.open:
-                self._tickets.prepare(job)
+            if job.key in self.schedule.open:
+                self.dispatch.prepare(job)
         except (InputError, OSError):
             raise
         except Exception as error:
             cause = f"preparing its data: {type(error).__name__}: {error}"
             self.schedule.end(job, "failed", cause, traceback.format_exc())
-        return job.identity in self.schedule.open
+        return job.key in self.schedule.open
 
-    def _end(self, job: Job, status: Status, error: str, details: str) -> None:
-        route, _ = self._cluster
-        if route.storage and status in ("finished", "pruned"):
-            route.collect(job.identity, result=status == "finished")
-        self.schedule.end(job, status, error, details)
+    def _end(self, job: Job, ending: Ending) -> None:
+        self.launcher.check()
+        identity, transfer = self.schedule.folder(job).identity, self._cluster[0].transfer
+        self.dispatch.end(job, ending, lambda: transfer.collect(identity, ending.status))
+
+    def _mark(self, event: Event) -> None:
+        if event.kind not in ("queued", "elsewhere", "retried"):
+            self.mirror.mark(event.identity)
 
     @cached_property
     def _ray(self) -> EmbeddedRay | None:
@@ -125,39 +142,34 @@ class Runner:
         return embedded
 
     @cached_property
-    def _cluster(self) -> "tuple[Route, Capacity]":
+    def _cluster(self) -> tuple[SweepInputs, Capacity]:
         import ray
 
         from tqa_lib.engine.backend import cluster
         from tqa_lib.engine.backend.remotes import DriverDisk, Storage
-        from tqa_lib.engine.backend.transfer import Route
 
         storage = Storage.create(self.placement.storage) if self.placement.storage else None
         embedded = self._ray is not None
+        snapshot = None if embedded else self.launcher.snapshot_with_files()
         address = self._ray.address() if self._ray else str(self.placement.address)
         cluster.connect(address, embedded=embedded)
         self._cleanup.callback(ray.shutdown)
         if self._ray:
             self._cleanup.enter_context(self._ray.watched(self._wind_up))
         self._catch_signals()  # joining a cluster installs Ray's own handler
-        node = ray.get_runtime_context().get_node_id()
-        disk = None if embedded else DriverDisk()
+        transfer = Transfer(
+            self.workspace.store / "jobs", None if embedded else DriverDisk(), storage
+        )
         capacity = Capacity(self.placement, cluster.surveyor())
-        return Route(node, self.workspace.store / "jobs", disk, storage), capacity
-
-    @cached_property
-    def _tickets(self) -> "Tickets":
-        from tqa_lib.engine.backend.job_inputs import Tickets
-
-        return Tickets(self.workspace, self._scratch, travels=bool(self.placement.address))
-
-    @cached_property
-    def _scratch(self) -> Path:
-        if self._ray:
-            return self._ray.folder  # which goes even if this process is killed
-        folder = Path(tempfile.mkdtemp(prefix="tqa-"))
-        self._cleanup.callback(files.remove, folder)
-        return folder
+        sweep = SweepInputs(
+            transfer,
+            self.launcher.socket,
+            capacity.share.cpus,
+            self.timeout,
+            self.dispatch.driver_path(snapshot) if snapshot else None,
+            {} if embedded else self.launcher.variables(),
+        )
+        return sweep, capacity
 
     def _catch_signals(self) -> None:
         """Treat a scheduler's SIGTERM like Ctrl-C, and remember both in case Ray swallows them."""
@@ -170,11 +182,12 @@ class Runner:
             for number in (signal.SIGINT, signal.SIGTERM):
                 self._cleanup.callback(signal.signal, number, signal.signal(number, interrupt))
 
-    def _stop_if_interrupted(self) -> None:
+    def _step(self) -> None:
         if self._interrupted:
             raise KeyboardInterrupt
         if self._ray:
             self._ray.check()
+        self.display.tick()
 
     def _wind_up(self) -> None:
         try:

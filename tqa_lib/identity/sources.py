@@ -1,166 +1,101 @@
-"""The source code behind a function, as it counts in a trial's identity and a cache's key.
+"""Finding the source files behind imports without running them.
 
-That is the module which defines the function and every module of the same project that it
-imports, however indirectly or lazily. Files are read once per process, so a sweep holds on to the
-code it began with.
+A file is read once for each sweep, so that a sweep holds on to the code that it began with.
 """
 
 import ast
 import functools
-import inspect
+import importlib.machinery
+import importlib.util
 import sys
-import sysconfig
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
-from tqa_lib import _LAZY
-from tqa_lib.identity.hashing import digest
-from tqa_lib.identity.normalise import essence
-
-LIBRARY = Path(__file__).resolve().parents[1]
-
-# These carry work about without deciding any result, so editing them invalidates nothing.
-_PLUMBING = {"base", "identity", "spec", "engine", "report", "cli"}
+import tqa_lib
+from tqa_lib.identity.project import file_of
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where a function or class is defined, in a form that can be stored and checked later."""
+class Sources:
+    def __init__(self, counts: Callable[[str], bool]) -> None:
+        """`counts` says whether a file is the project's, whose imports are followed."""
+        self._counts = counts
+        self.read = functools.cache(_read)
+        self.locate = functools.cache(self._locate)
 
-    top: str
-    """The folder that imports start from; "" for this library, wherever it is installed."""
-    file: str
-    name: str
+    def closure(self, modules: Iterable[str], *, lazy: bool) -> tuple[dict[str, str], set[str]]:
+        """The project's files behind some modules, by module name, and the other modules imported.
 
+        Imports inside functions are followed only if `lazy`.
+        """
+        files: dict[str, str] = {}
+        others: set[str] = set()
+        pending = list(modules)
+        while pending:
+            name = pending.pop()
+            if not name or name in files or name in others:
+                continue
+            pending.append(name.rpartition(".")[0])
+            file = self.locate(name)
+            if file.endswith(".py") and self._counts(file):
+                files[name] = file
+                package = name if file.endswith("/__init__.py") else name.rpartition(".")[0]
+                pending += _imported(self.read(file), package, lazy)
+            elif file:
+                others.add(name)
+        return files, others
 
-def origin(code: Any) -> Origin:
-    """Where `code` is defined. Without a file, as in a notebook, its name is a hash of it."""
-    name = getattr(code, "__qualname__", "<object>")
-    defined = code.func if isinstance(code, functools.partial) else inspect.unwrap(code)
-    module = sys.modules.get(defined.__module__)
-    path = Path(getattr(module, "__file__", None) or "").resolve()
-    if module is None or not path.is_file():
-        import cloudpickle
-
-        return Origin(
-            "", "", name if inspect.isclass(code) else digest(cloudpickle.dumps(code).hex())
-        )
-    if path.is_relative_to(LIBRARY):
-        return Origin("", path.relative_to(LIBRARY.parent).as_posix(), name)
-    return _in_project(module, path, name)
-
-
-def origins_of(*codes: Any) -> tuple[Origin, ...]:
-    """Where some code is defined and, if any of it holds values, the script that is running.
-
-    In `partial(train, depth=3)` or `make_train(3)`, the 3 is written outside the defining module.
-    """
-    origins = tuple(map(origin, codes))
-    script = sys.modules["__main__"]
-    path = Path(getattr(script, "__file__", None) or "").resolve()
-    if path.is_file() and any(map(_holds_values, codes)):
-        return (*origins, _in_project(script, path, "<script>"))
-    return origins
+    def _locate(self, name: str) -> str:
+        """The file that importing a module would run, or "". Nothing is imported."""
+        if name in sys.modules:
+            return file_of(sys.modules[name])
+        spec = _spec(name)
+        return spec.origin if spec and spec.origin and spec.has_location else ""
 
 
-def code_digest(*codes: Any) -> str:
-    """A hash of the code behind some functions or classes."""
-    return origins_digest(tuple(map(origin, codes)))
+def _spec(name: str) -> importlib.machinery.ModuleSpec | None:
+    parent, _, last = name.rpartition(".")
+    with suppress(ImportError, ValueError):
+        if not parent or name in sys.modules:
+            return importlib.util.find_spec(name)
+        above = _spec(parent)
+        source = importlib.machinery.SourceFileLoader, importlib.machinery.SOURCE_SUFFIXES
+        for place in (above and above.submodule_search_locations) or ():
+            if spec := importlib.machinery.FileFinder(place, source).find_spec(last):
+                return spec
+    return None
 
 
-@functools.cache
-def origins_digest(origins: tuple[Origin, ...]) -> str:
-    """As `code_digest`. Raises OSError if a file is gone."""
-    texts = {}
-    for name, path in source_files(origins).items():
-        defined_here = frozenset(each.name for each in origins if each.file == name)
-        texts[name] = essence(read(path), defined_here)
-    return digest([texts, [each.name for each in origins]])
+def _read(file: str) -> bytes:
+    with suppress(OSError):
+        return Path(file).read_bytes()
+    return b""
 
 
 @functools.cache
-def source_files(origins: tuple[Origin, ...]) -> dict[str, Path]:
-    """The files behind some definitions, by their path from where imports start."""
-    found: dict[str, Path] = {}
-    pending = [(Path(each.top or LIBRARY.parent), each.file) for each in origins if each.file]
-    while pending:
-        top, name = pending.pop()
-        if name not in found and not _is_plumbing(name):
-            found[name] = top / name
-            pending += _imports(top, name)
-    return found
+def _imported(source: bytes, package: str, lazy: bool) -> list[str]:
+    names: list[str] = []
+    with suppress(SyntaxError, ValueError):
+        for node in _nodes(ast.parse(source), lazy):
+            if isinstance(node, ast.Import):
+                names += (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                with suppress(ImportError):
+                    start = "." * node.level + (node.module or "")
+                    start = importlib.util.resolve_name(start, package)
+                    names += (_behind(start, alias.name) for alias in node.names)
+    return names
 
 
-@functools.cache
-def read(path: Path) -> bytes:
-    """A source file as it was when this process first asked."""
-    return path.read_bytes()
+def _behind(module: str, name: str) -> str:
+    lazy = tqa_lib._LAZY if module == "tqa_lib" else {}
+    return lazy.get(name, f"{module}.{name}")
 
 
-def _in_project(module: ModuleType, path: Path, name: str) -> Origin:
-    top = path.parents[len(module.__package__.split(".")) if module.__package__ else 0]
-    return Origin(str(top), path.relative_to(top).as_posix(), name)
-
-
-def _holds_values(code: Any) -> bool:
-    """Whether it is a closure, a partial, a bound method or a callable object."""
-    code = inspect.unwrap(code)
-    if inspect.isfunction(code):
-        return "<locals>" in code.__qualname__
-    return not inspect.isclass(code)
-
-
-def _is_plumbing(name: str) -> bool:
-    parts = name.split("/")
-    return parts[0] == LIBRARY.name and (len(parts) == 2 or parts[1] in _PLUMBING)
-
-
-def _imports(top: Path, name: str) -> Iterator[tuple[Path, str]]:
-    """The files of this library, or of its own project, that a file imports."""
-    package = name.split("/")[:-1]
-    for parts in _imported_names(read(top / name), package):
-        for base in _places(top, package, parts[0]):
-            for end in range(1, len(parts) + 1):
-                stem = "/".join(parts[:end])
-                candidates = (f"{stem}.py", f"{stem}/__init__.py")
-                yield from ((base, file) for file in candidates if (base / file).is_file())
-
-
-def _places(top: Path, package: list[str], imported: str) -> list[Path]:
-    """Where a top-level module may lie and still belong to the project."""
-    if imported == LIBRARY.name:
-        return [LIBRARY.parent]
-    if package[:1] == [imported]:
-        return [top]
-    if package[:1] == [LIBRARY.name] or _is_installed(top):
-        return []
-    # Folders put on the path by PYTHONPATH, an editable install or the script itself.
-    others = (Path(entry).resolve() for entry in sys.path)
-    return [top, *(path for path in others if path != top and not _is_installed(path))]
-
-
-def _is_installed(folder: Path) -> bool:
-    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(folder.parts)
-    return in_packages or folder.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
-
-
-def _imported_names(source: bytes, package: list[str]) -> Iterator[list[str]]:
-    nodes = list(ast.walk(ast.parse(source)))
-    aliases = (node for node in nodes if isinstance(node, ast.alias) and node.name == LIBRARY.name)
-    library = {LIBRARY.name, *(alias.asname for alias in aliases)}
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
-        elif isinstance(node, ast.Attribute) and node.attr in _LAZY:  # such as tqa_lib.fit
-            if isinstance(node.value, ast.Name) and node.value.id in library:
-                yield _LAZY[node.attr].split(".")
-        elif isinstance(node, ast.ImportFrom) and node.module == LIBRARY.name:
-            public = (_LAZY.get(alias.name, f"tqa_lib.{alias.name}") for alias in node.names)
-            yield from (module.split(".") for module in public)
-        elif isinstance(node, ast.ImportFrom):
-            start = package[: len(package) - node.level + 1] if node.level else []
-            module = node.module.split(".") if node.module else []
-            yield from ([*start, *module, alias.name] for alias in node.names)
+def _nodes(node: ast.AST, lazy: bool) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        typing_only = isinstance(child, ast.If) and "TYPE_CHECKING" in ast.unparse(child.test)
+        is_function = isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef)
+        if not isinstance(child, ast.expr) and not typing_only and (lazy or not is_function):
+            yield child
+            yield from _nodes(child, lazy)

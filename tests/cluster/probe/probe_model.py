@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import ray
 
 from tqa_lib import Model, Outcomes, Stage, cached
 
@@ -45,7 +44,7 @@ def train(config, trial):
     digits = (trial.checkpoint or trial.stages["pretrain"] / "offset").read_text()
     for epoch in range(len(digits), EPOCHS + 1):
         with (Path.home() / "notes").open("a") as notes:
-            gpus = ray.get_gpu_ids()
+            gpus = os.environ["CUDA_VISIBLE_DEVICES"].replace(",", " ").split()
             print(config.label, trial.seed, epoch, os.getpid(), *gpus, file=notes)
         while epoch == config.hold and (Path.home() / "hold").exists():
             time.sleep(0.2)

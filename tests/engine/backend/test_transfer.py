@@ -8,7 +8,7 @@ import pytest
 from tqa_lib import InputError
 from tqa_lib.base import files
 from tqa_lib.engine.backend.remotes import Storage
-from tqa_lib.engine.backend.transfer import RemoteShelf
+from tqa_lib.engine.backend.transfer import RemoteJobFolder
 
 CONTENT = {"weights.gz": b"not compressed", "deep/er/é #1%20.txt": b"text", "nothing": b""}
 
@@ -22,16 +22,16 @@ def sealed(folder):
     return folder
 
 
-def shelf_in(storage, scratch):
-    return RemoteShelf(storage, f"{storage.root}/jobs/a", scratch)
+def folder_in(storage, scratch):
+    return RemoteJobFolder(storage, f"{storage.root}/jobs/a", scratch)
 
 
 @pytest.mark.parametrize("written", ["{}/mount", "{}/mount/", "file://{}/mount", "{}/a b#c%20?"])
 def test_a_folder_comes_back_as_it_was_put(tmp_path, written):
     storage = Storage.create(written.format(tmp_path))
-    shelf_in(storage, tmp_path / "one").put(sealed(tmp_path / "made"), "result")
+    folder_in(storage, tmp_path / "one").put(sealed(tmp_path / "made"), "result")
 
-    other = shelf_in(pickle.loads(pickle.dumps(storage)), tmp_path / "other")
+    other = folder_in(pickle.loads(pickle.dumps(storage)), tmp_path / "other")
     copy = other.get("result")
 
     assert other.names() == {"result"}
@@ -41,32 +41,32 @@ def test_a_folder_comes_back_as_it_was_put(tmp_path, written):
 
 
 def test_putting_again_leaves_nothing_of_the_old_and_dropping_twice_is_harmless(tmp_path):
-    shelf = shelf_in(Storage.create(str(tmp_path / "mount")), tmp_path / "scratch")
+    stored = folder_in(Storage.create(str(tmp_path / "mount")), tmp_path / "scratch")
     old = sealed(tmp_path / "old")
     (old / "stale").touch()
-    shelf.put(old, "checkpoint-1")
-    shelf.put(sealed(tmp_path / "new"), "checkpoint-1")
-    assert not (shelf.get("checkpoint-1") / "stale").exists()
-    shelf.drop("checkpoint-1")
-    shelf.drop("checkpoint-1")
-    assert shelf.names() == set()
+    stored.put(old, "checkpoint-1")
+    stored.put(sealed(tmp_path / "new"), "checkpoint-1")
+    assert not (stored.get("checkpoint-1") / "stale").exists()
+    stored.drop("checkpoint-1")
+    stored.drop("checkpoint-1")
+    assert stored.names() == set()
 
 
 def test_a_copy_cut_short_is_not_sealed(tmp_path):
     folder = sealed(tmp_path / "made")
-    (folder / "zzz").symlink_to("missing")  # it cannot be read, and sorts after all the others
-    shelf = shelf_in(Storage.create(str(tmp_path / "mount")), tmp_path / "scratch")
-    with pytest.raises(FileNotFoundError):
-        shelf.put(folder, "result")
-    assert (shelf.get("result") / "weights.gz").exists()
-    assert not files.is_whole(shelf.get("result"))
+    (folder / "zzz").symlink_to("/proc/self/mem")  # it cannot be read, and sorts after the others
+    stored = folder_in(Storage.create(str(tmp_path / "mount")), tmp_path / "scratch")
+    with pytest.raises(OSError, match="Input/output"):
+        stored.put(folder, "result")
+    assert (stored.get("result") / "weights.gz").exists()
+    assert not files.is_whole(stored.get("result"))
 
 
 def test_a_mount_that_a_worker_does_not_have_is_named_as_the_cause(tmp_path):
     sent = pickle.dumps(Storage.create(str(tmp_path / "mount")))
     shutil.rmtree(tmp_path / "mount")
     with pytest.raises(OSError, match=r"does not see what the sweep wrote to --storage .*mount"):
-        shelf_in(pickle.loads(sent), tmp_path / "scratch").names()
+        folder_in(pickle.loads(sent), tmp_path / "scratch").names()
     assert not (tmp_path / "mount").exists()
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from tqa_lib import Model, load_results
-from tqa_lib.engine.plan.jobs import setup_digest
-from tqa_lib.engine.store.queries import find_run
+from tqa_lib.engine.plan.planner import setup_digest
 from tqa_lib.engine.store.workspace import Workspace
+from tqa_lib.engine.stored_runs import find_run
 
 
 @dataclass(frozen=True)

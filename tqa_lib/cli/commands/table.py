@@ -9,7 +9,8 @@ from tqa_lib.cli.shipped import SHIPPED, shipped
 from tqa_lib.spec.study import Study
 
 if TYPE_CHECKING:
-    from tqa_lib.engine.plan.declaration import Manifest
+    from tqa_lib.engine.plan.settings.overrides import Overrides
+    from tqa_lib.engine.store.manifests import Manifest
     from tqa_lib.engine.store.workspace import Workspace
 
 
@@ -46,30 +47,42 @@ def _run(args: argparse.Namespace) -> None:
 
 def _manifest(workspace: "Workspace", args: argparse.Namespace) -> "Manifest":
     """The latest stored manifest that fits the flags, else a shipped study's as declared."""
-    from tqa_lib.engine.plan.declaration import declare, stored_manifests
-    from tqa_lib.engine.plan.jobs import open_data
     from tqa_lib.engine.plan.settings.overrides import Overrides
+    from tqa_lib.engine.store.manifests import stored_manifests
     from tqa_lib.engine.store.queries import find_manifests
 
     overrides = Overrides.parse(args.config, args.set)
+    stored = stored_manifests(workspace, args.name)
     study = shipped(args.name) if args.name.lower() in SHIPPED else None
-    if not isinstance(study, Study):
-        for manifest in find_manifests(workspace, args.name, args.data, args.split):
-            if not (args.set or args.config) or manifest.request == overrides.request():
-                return manifest
-        raise InputError(f"{args.name} has not been run with these settings")
+    # A study of one's own may have taken a shipped one's name.
+    if isinstance(study, Study) and (not stored or _is_of(study, stored[0])):
+        return _shipped_manifest(study, workspace, overrides, args)
+    for manifest in find_manifests(workspace, args.name, args.data, args.split):
+        if not (args.set or args.config) or manifest.request == overrides.request():
+            return manifest
+    raise InputError(f"{args.name} has not been run with these settings")
 
+
+def _shipped_manifest(
+    study: Study, workspace: "Workspace", overrides: "Overrides", args: argparse.Namespace
+) -> "Manifest":
+    from tqa_lib.engine.plan.declaration import declare
+    from tqa_lib.engine.plan.rows import variants
+    from tqa_lib.engine.store.manifests import stored_manifests
+
+    assert study.data
     stored = stored_manifests(workspace, study.name)
-    if stored and not (args.data or args.split or args.set or args.config):
-        return stored[0]
     # Its rows may all have been trained for another table, so the latest of any study will do.
-    latest = [m for m in stored or stored_manifests(workspace) if study.model.name in m.origins]
-    if latest and not (args.data or args.split):
-        data = latest[0].data
-    else:
-        data = open_data(study.data, args.data, args.split)
+    latest = [each for each in stored or stored_manifests(workspace) if _is_of(study, each)]
+    named = args.data or args.split
+    data = latest[0].data if latest and not named else study.data(args.data, args.split)
     if not (args.set or args.config):
         for manifest in stored:
             if (manifest.data.fingerprint, manifest.data.split) == (data.fingerprint, data.split):
                 return manifest
-    return declare(study, data, overrides)
+    declared = declare(study, variants(study, overrides), data, overrides)
+    return declared.stored(workspace) or declared
+
+
+def _is_of(study: Study, manifest: "Manifest") -> bool:
+    return any(row.model == study.model.name for row in manifest.rows)

@@ -19,6 +19,7 @@ def _run(args: argparse.Namespace) -> None:
     from tqa_lib.base.progress import console
     from tqa_lib.engine.store.workspace import Workspace
     from tqa_lib.engine.tracking import database, relocation
+    from tqa_lib.engine.tracking.mirror import Mirror
 
     workspace = Workspace(args.workspace)
     if not workspace.root.exists():
@@ -30,6 +31,10 @@ def _run(args: argparse.Namespace) -> None:
             database.make(workspace.database)
         console.print(f"{workspace.database} has no runs yet. A sweep in this workspace fills it.")
     relocation.try_to_relocate(workspace)
+    records = [record for _, record in workspace.records()]
+    if any(record.status == "running" for record in records):  # their sweep may have been killed
+        workspace.release_abandoned(records)
+        Mirror(workspace).flush()
     uri, site = database.sqlite_uri(workspace.database), f"http://127.0.0.1:{args.port}"
     links = [f"  {name}: {site}{page}" for name, page in _run_pages(uri).items()]
     print(f"MLflow will be at {site}", *links, sep="\n", flush=True)

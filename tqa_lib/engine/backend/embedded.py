@@ -15,11 +15,11 @@ from pathlib import Path
 
 import psutil
 
+from tqa_lib.base.cache import cache_home
 from tqa_lib.base.progress import console
 from tqa_lib.engine.backend import keeper, ray_internals
 from tqa_lib.engine.backend.keeper import LOOPBACK
 
-REAL_HOME = "TQA_REAL_HOME"
 _INTERRUPTS = 6
 """Half a second apart, after Ray's death. A sweep that outlasts them is stuck in Ray."""
 _DEATH_LOGS = "Raylet is terminated|has been marked dead"
@@ -37,7 +37,11 @@ class EmbeddedRay:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         os.environ.setdefault("RAY_DEDUP_LOGS_SKIP_REGEX", _DEATH_LOGS)
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-        homes = {"HOME": self.folder, REAL_HOME: Path.home(), "PYTHONUSERBASE": site.getuserbase()}
+        homes = {
+            "HOME": self.folder,
+            "PYTHONUSERBASE": site.getuserbase(),
+            "TQA_CACHE": cache_home(),
+        }
         with (self.folder / "keeper.log").open("w") as log:
             self._keeper = subprocess.Popen(
                 [sys.executable, "-P", keeper.__file__, "keep", self.folder, _options(self.folder)],

@@ -1,66 +1,56 @@
-"""Getting a job ready for a worker: its data prepared, its code snapshotted, its stages found."""
+"""All that a worker is told about a sweep and about one job, and all that it tells of the job."""
 
-import pickle
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
-from ray import cloudpickle
-
-from tqa_lib.base.errors import InputError
-from tqa_lib.engine.backend.code_snapshot import write_snapshot
-from tqa_lib.engine.backend.supervisor import Ticket
-from tqa_lib.engine.backend.transfer import Parcel
-from tqa_lib.engine.plan.jobs import Job
-from tqa_lib.engine.plan.settings.configs import config_digest
-from tqa_lib.engine.store.workspace import Workspace
-from tqa_lib.identity.hashing import digest
-from tqa_lib.identity.sources import Origin
+from tqa_lib.engine.backend.transfer import DriverPath, Transfer
+from tqa_lib.engine.plan.recipes import Recipe
+from tqa_lib.engine.store.records import EpochRecord
+from tqa_lib.identity.inputs import Observed
+from tqa_lib.spec.data import Data
 
 
-class Tickets:
-    def __init__(self, workspace: Workspace, scratch: Path, travels: bool) -> None:
-        """`travels` says whether there are other nodes, for which parcels need naming."""
-        self._workspace, self._scratch, self._travels = workspace, scratch, travels
-        self._prepared: dict[tuple[Any, ...], Parcel] = {}
-        self._snapshots: dict[tuple[Origin, ...], Parcel] = {}
+@dataclass(frozen=True, repr=False)
+class SweepInputs:
+    transfer: Transfer
+    socket: Path
+    """That of the fork server on the driver's node. Other nodes use a folder beside its own."""
+    cpus: float = 1
+    timeout: float | None = None
+    snapshot: DriverPath | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """These two are for other nodes."""
 
-    def prepare(self, job: Job) -> Parcel | None:
-        """What the job will find at `trial.data`."""
-        settings = config_digest(job.config) if job.prepare else ""
-        key = job.prepare, settings, job.data
-        if key not in self._prepared:
-            path = job.prepare(job.config, job.data) if job.prepare else job.data.path
-            if path is None:
-                return None
-            self._prepared[key] = self._parcel(Path(path).absolute())
-        return self._prepared[key]
 
-    def issue(self, job: Job) -> Ticket:
-        try:
-            work = cloudpickle.dumps((job.train, job.config))
-        except (TypeError, pickle.PicklingError) as error:
-            raise InputError(
-                f"the training function of {job.model.name} cannot be sent to a worker: {error}."
-                " Open files and connections inside the function, not at the top of the script."
-            ) from error
-        if job.origins not in self._snapshots:
-            file = self._scratch / f"code-{len(self._snapshots)}.json"
-            write_snapshot(job.origins, file)
-            self._snapshots[job.origins] = self._parcel(file)
-        return Ticket(
-            identity=job.identity,
-            seed=job.seed,
-            split=job.data.split,
-            is_stage=bool(job.stage),
-            work=work,
-            snapshot=self._snapshots[job.origins],
-            data=self.prepare(job),
-            stages={
-                str(stage.stage): self._parcel(self._workspace.folder(stage.identity).output)
-                for stage in job.upstream()
-            },
-            directory=Path.cwd(),
-        )
+@dataclass(frozen=True, repr=False)
+class JobInputs:
+    identity: str
+    recipe: Recipe
+    seed: int
+    data: Data
+    prepared: DriverPath | None
+    stages: Mapping[str, DriverPath]
+    may_resume: bool
+    """Whether all that was read before its checkpoint is unchanged."""
+    sets_own_threads: bool
 
-    def _parcel(self, path: Path) -> Parcel:
-        return Parcel(path, digest([path.name, path]) if self._travels else "")
+
+@dataclass(frozen=True)
+class Progress:
+    epoch: EpochRecord
+    position: int
+    """How many reports came before it."""
+    observed: Observed | None
+    """What the job has read so far, if that is news."""
+    may_be_pruned: bool
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Literal["finished", "failed", "pruned", "killed", "collided"]
+    error: str = ""
+    details: str = ""
+    observed: Observed | None = None
+    warnings: tuple[str, ...] = ()

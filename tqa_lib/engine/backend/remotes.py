@@ -1,5 +1,6 @@
 """Two places other than this machine's disk that hold files: the driver's node, and `--storage`."""
 
+import os
 import platform
 import shutil
 from functools import cached_property
@@ -34,21 +35,10 @@ class Remote(Protocol):
     def delete(self, folder: str) -> None: ...
 
 
-def download_tree(remote: Remote, path: str, target: Path) -> None:
-    """Copy a remote file or folder to `target`."""
-    listing = remote.listing(path)
-    if not listing.get(path):
-        target.mkdir(parents=True, exist_ok=True)
-    for name, is_file in listing.items():
-        copy = target / Path(name).relative_to(path)
-        (copy.parent if is_file else copy).mkdir(parents=True, exist_ok=True)
-        if is_file:
-            remote.download(name, copy)
-
-
 def _contents(folder: Path, path: str) -> dict[str, Path]:
     """What is in a folder, by its place in a copy at `path`: parents first, and the seal last."""
-    found = sorted(folder.rglob("*"), key=lambda each: (each == folder / files.SEAL, each))
+    present = (each for each in folder.rglob("*") if each.is_file() or each.is_dir())
+    found = sorted(present, key=lambda each: (each == folder / files.SEAL, each))
     return {f"{path}/{each.relative_to(folder).as_posix()}": each for each in found}
 
 
@@ -56,7 +46,9 @@ class SweepFiles:
     """Runs as an actor on the driver's node. cluster/node.sh knows a running sweep by its name."""
 
     def listing(self, path: str) -> Listing:
-        found = (Path(path), *Path(path).rglob("*"))
+        walk = os.walk(path, followlinks=True)
+        below = (Path(top, name) for top, folders, names in walk for name in folders + names)
+        found = (Path(path), *below)
         return {str(each): each.is_file() for each in found if each.exists()}
 
     def read(self, path: str, offset: int) -> bytes:
@@ -82,9 +74,13 @@ class DriverDisk:
     """The disk of the node that makes this object, reached through Ray from any other."""
 
     def __init__(self) -> None:
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        self._node = ray.get_runtime_context().get_node_id()
+        here = NodeAffinitySchedulingStrategy(self._node, soft=False)
         actor: Any = ray.remote(num_cpus=0, max_concurrency=8, max_restarts=-1)(SweepFiles)
         self._disk = actor.options(scheduling_strategy=here).remote()
+
+    def is_here(self) -> bool:
+        return bool(ray.get_runtime_context().get_node_id() == self._node)
 
     def listing(self, path: str) -> Listing:
         return dict(ray.get(self._disk.listing.remote(path)))

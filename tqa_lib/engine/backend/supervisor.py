@@ -1,232 +1,168 @@
-"""One job, as it runs in a Ray Tune actor."""
+"""Seeing one job through on a worker: its inputs fetched, its process watched, its result kept."""
 
-import ctypes
-import gc
-import importlib.util
-import math
-import os
 import platform
-import random
 import shutil
-import sys
 import time
 import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pydantic
-import ray
-from ray import cloudpickle, tune
 
 from tqa_lib.base import files
-from tqa_lib.engine.backend.code_snapshot import import_from_snapshot
-from tqa_lib.engine.backend.embedded import REAL_HOME
-from tqa_lib.engine.backend.transfer import Parcel, Route, Shelf
-from tqa_lib.engine.store.provenance import processor
-from tqa_lib.engine.store.records import EpochRecord, Result, StoredOutcomes
-from tqa_lib.engine.store.workspace import CHECKPOINT, load, save
-from tqa_lib.spec.outcomes import Outcomes
-from tqa_lib.spec.trial import Epoch, Trial
+from tqa_lib.engine.backend import checkpoints
+from tqa_lib.engine.backend.collisions import Neighbours
+from tqa_lib.engine.backend.job_inputs import Ending, JobInputs, Progress, SweepInputs
+from tqa_lib.engine.backend.process import messages
+from tqa_lib.engine.backend.process.client import JobProcess
+from tqa_lib.engine.backend.process.messages import Failed, Reported, Returned, Task
+from tqa_lib.engine.backend.process.other_nodes import ReplayError, server_here
+from tqa_lib.engine.store.records import EpochRecord, Result
+from tqa_lib.engine.store.workspace import ATTEMPT, save
+from tqa_lib.engine.tracking.capture import collect
+from tqa_lib.identity.changes import in_brief
+from tqa_lib.identity.inputs import Observed
 
-_LOG_TAIL = 4000
-
-
-@dataclass(frozen=True, repr=False)
-class Ticket:
-    """All that a worker is told about a job."""
-
-    identity: str
-    seed: int
-    split: str
-    is_stage: bool
-    work: bytes
-    """The pickled function and config, to be opened once the snapshot can be imported."""
-    snapshot: Parcel
-    data: Parcel | None
-    stages: Mapping[str, Parcel]
-    directory: Path
+_KEPT = ("log.txt", "mlflow")
+"""What outlasts an attempt that does not finish."""
 
 
-class _Progress(pydantic.BaseModel):
-    """Stored with each checkpoint."""
-
-    file: str
-    history: list[EpochRecord]
+class _CollisionError(Exception):
+    """The job has read back a file that another was writing too."""
 
 
-class _Pruned(BaseException):
-    """Tune has stopped the job. Kept apart from a `sys.exit` in the job's own code."""
-
-
-def run(config: dict[str, Any], route: Route) -> None:
-    """The Tune trainable. It reports each epoch, and last how the job ended."""
-    ticket: Ticket = config["ticket"]
-    shelf = route.shelf(ticket.identity)
-    log = shelf.scratch / "log.txt"
-    ending: dict[str, Any] = {"done": True, "status": "finished"}
-    try:
-        _Attempt(ticket, route, shelf).run(log)
-    except _Pruned:
-        sys.exit()
-    except (Exception, SystemExit) as error:
-        printed = log.read_text(errors="replace")[-_LOG_TAIL:] if log.exists() else ""
-        ending |= {
-            "status": "failed",
-            "error": f"{type(error).__name__}: {error}".strip(": ")[:500],
-            "details": f"{printed}\n{traceback.format_exc()[-_LOG_TAIL:]}".lstrip(),
-        }
-    finally:
-        files.remove(shelf.scratch)
-        _free_memory()
-    tune.report(ending)
-
-
-class _Attempt:
-    def __init__(self, ticket: Ticket, route: Route, shelf: Shelf) -> None:
-        self._ticket, self._route, self._shelf = ticket, route, shelf
+class Supervisor:
+    def __init__(
+        self,
+        sweep: SweepInputs,
+        job: JobInputs,
+        gpus: Mapping[str, str],
+        report: Callable[[Progress], None],
+    ) -> None:
+        """`gpus` are the variables that name the job's. `report` may raise to stop the job."""
+        self._sweep, self._job, self._gpus, self._report = sweep, job, gpus, report
+        self._stored = sweep.transfer.job_folder(job.identity)
+        self._scratch = self._stored.scratch
+        self._result = self._scratch / messages.RESULT
         self._history: list[EpochRecord] = []
-        self._began = time.monotonic()
+        self._earlier_seconds = 0.0
 
-    def run(self, log: Path) -> None:
-        ticket, receive = self._ticket, self._route.receive
-        files.remove(self._shelf.scratch)
-        result = self._shelf.scratch / "result"
-        (result / "output").mkdir(parents=True)
-        _restore_surroundings(ticket)
-        import_from_snapshot(receive(ticket.snapshot))
-        trial = Trial(
-            ticket.seed,
-            result / "output",
-            data=receive(ticket.data) if ticket.data else None,
-            split=ticket.split,
-            stages={name: receive(parcel) for name, parcel in ticket.stages.items()},
-            device=_device(),
-            checkpoint=self._resume(),
-            on_epoch=self._end_epoch,
+    def run(self) -> Ending:
+        try:
+            return self._attempt()
+        except ReplayError as error:
+            cause = str(error).rpartition("\n")[2]
+            return Ending("failed", f"the script failed on {platform.node()}: {cause}", str(error))
+        except Exception as error:
+            return Ending("failed", f"{type(error).__name__}: {error}", traceback.format_exc())
+        finally:
+            with suppress(Exception):  # such as a full disk, which is then the job's error too
+                self._keep_attempt()
+            files.remove(self._scratch)
+
+    def _attempt(self) -> Ending:
+        resumed, server = self._resume(), self._server()
+        self._neighbours = Neighbours(server.parent / "jobs", self._job.identity)
+        self._process = JobProcess(self._task(resumed))
+        try:
+            ending = self._process.run(server, self._gpus, self._end_epoch, self._sweep.timeout)
+            observed = self._observe(if_new=False)
+        except _CollisionError as error:
+            return Ending("collided", str(error), observed=self._process.observed())
+        finally:
+            self._neighbours.leave()
+        if isinstance(ending, Failed):
+            told = ending.error, ending.details, observed
+            return Ending("killed" if ending.was_killed else "failed", *told)
+        self._keep_result(ending)
+        assert self._process.started
+        return Ending("finished", observed=observed, warnings=(*self._process.started.warnings,))
+
+    def _server(self) -> Path:
+        sweep = self._sweep
+        if not sweep.snapshot or sweep.transfer.is_at_driver():
+            return sweep.socket
+        folder = Path(f"{sweep.socket.parent}-worker")
+        return server_here(folder, sweep.transfer.receive(sweep.snapshot), sweep.variables)
+
+    def _task(self, resumed: Path | None) -> Task:
+        job, receive = self._job, self._sweep.transfer.receive
+        return Task(
+            folder=self._scratch,
+            events=self._neighbours.events,
+            data=job.data,
+            work=job.recipe,
+            seed=job.seed,
+            prepared=receive(job.prepared) if job.prepared else None,
+            stages={name: receive(output) for name, output in job.stages.items()},
+            resumed=resumed,
+            threads=None if job.sets_own_threads else max(int(self._sweep.cpus), 1),
+            has_gpu=any(self._gpus.values()),
+            unobserved=(self._sweep.transfer.jobs.parent, self._neighbours.events.parent),
         )
-        with _printing_to(log):
-            train, config = cloudpickle.loads(ticket.work)
-            random.seed(ticket.seed)
-            np.random.seed(ticket.seed)
-            returned = train(config, trial)
-        if log.stat().st_size:
-            log.rename(result / "log.txt")
-        self._store(returned, result, trial.device)
 
     def _resume(self) -> Path | None:
-        """The newest checkpoint that is whole. The epochs behind it are reported again."""
-        for name in sorted(self._checkpoints(), reverse=True):
-            folder = self._shelf.get(name)
-            if files.is_whole(folder) and (progress := load(_Progress, folder / "progress.json")):
-                self._history = progress.history
-                self._began -= self._history[-1].seconds
-                for epoch in self._history:
-                    self._report(epoch)
-                # A copy, because the job may write its next checkpoint over the one it was given.
-                return Path(shutil.copy(folder / "state" / progress.file, self._shelf.scratch))
-        return None
+        """A copy of the checkpoint, since the job may write over it. Its epochs are told again."""
+        with suppress(Exception):
+            self._keep_attempt()  # that of a sweep that was killed
+        files.remove(self._scratch)
+        self._result.mkdir(parents=True)
+        found = checkpoints.latest(self._stored) if self._job.may_resume else None
+        if not found:
+            checkpoints.drop(self._stored)
+            self._stored.drop(ATTEMPT)
+            return None
+        if ATTEMPT in self._stored.names():
+            shutil.copytree(self._stored.get(ATTEMPT), self._result, dirs_exist_ok=True)
+        for epoch in found[1]:
+            self._tell(epoch, None)
+        self._earlier_seconds = self._history[-1].seconds
+        return Path(shutil.copytree(found[0], self._scratch / "resumed"))
 
-    def _end_epoch(self, epoch: Epoch) -> None:
-        for name, value in epoch.metrics.items():
-            if not math.isfinite(value):
-                problem = "NaN" if math.isnan(value) else "infinite"
-                raise FloatingPointError(f"{name} is {problem} in epoch {epoch.number}")
-        record = EpochRecord(
-            number=epoch.number,
-            total=epoch.total,
+    def _end_epoch(self, report: Reported) -> None:
+        epoch = EpochRecord(
+            number=report.number,
+            total=report.total,
             time=time.time(),
-            seconds=time.monotonic() - self._began,
-            metrics=dict(epoch.metrics),
+            seconds=self._earlier_seconds + report.seconds,
+            metrics=report.metrics,
         )
-        self._history.append(record)
-        if epoch.checkpoint:
-            self._keep_checkpoint(epoch.checkpoint)
-        self._report(record)
+        # First, so that no checkpoint exists whose inputs the driver has not heard of.
+        self._tell(epoch, self._observe(if_new=True))
+        if report.has_checkpoint:
+            checkpoints.keep(self._stored, self._scratch / messages.CHECKPOINT, self._history)
 
-    def _report(self, epoch: EpochRecord) -> None:
-        message: dict[str, Any] = {"epoch": epoch.number, "record": epoch.model_dump_json()}
+    def _tell(self, epoch: EpochRecord, observed: Observed | None) -> None:
+        self._history.append(epoch)
         # Others wait for a stage, and after its last epoch a trial has been paid for.
-        prunable = not self._ticket.is_stage and epoch.number < epoch.total
-        if prunable and "score" in epoch.metrics:
-            message["score"] = epoch.metrics["score"]
-        try:
-            tune.report(message)
-        except SystemExit:
-            raise _Pruned from None
+        done = epoch.number + (self._history[0].number == 0)
+        may_be_pruned = not self._job.recipe.stages and done < epoch.total
+        self._report(Progress(epoch, len(self._history) - 1, observed, may_be_pruned))
 
-    def _keep_checkpoint(self, file: Path) -> None:
-        folder = self._shelf.scratch / "checkpoint"
-        (folder / "state").mkdir(parents=True)
-        shutil.move(file, folder / "state")
-        save(_Progress(file=Path(file).name, history=self._history), folder / "progress.json")
-        files.seal(folder)
-        name = f"{CHECKPOINT}{len(self._history):06}"
-        self._shelf.put(folder, name)
-        for older in self._checkpoints() - {name}:
-            self._shelf.drop(older)
+    def _observe(self, *, if_new: bool) -> Observed | None:
+        observed = self._process.observed(if_new=if_new)
+        if observed and (shared := self._neighbours.also_wrote(observed.read_back)):
+            assert self._process.started
+            raise _CollisionError(in_brief(list(map(self._process.started.project.name, shared))))
+        return observed
 
-    def _checkpoints(self) -> set[str]:
-        return {name for name in self._shelf.names() if name.startswith(CHECKPOINT)}
-
-    def _store(self, returned: Any, folder: Path, device: str) -> None:
-        if self._ticket.is_stage:
-            metrics = returned or {}
-        elif isinstance(returned, Outcomes):
-            metrics = returned.metrics
-            save(StoredOutcomes.of(returned), folder / "outcomes.json")
-        else:
-            raise TypeError(f"train must return Outcomes, not {type(returned).__name__}")
+    def _keep_result(self, returned: Returned) -> None:
         result = Result(
             ended=time.time(),
-            seconds=time.monotonic() - self._began,
-            hardware=_hardware(device),
+            seconds=self._earlier_seconds + returned.seconds,
+            hardware=returned.hardware,
             host=platform.node(),
             history=self._history,
-            metrics=metrics,
+            metrics=returned.metrics,
         )
-        save(result, folder / "result.json")
-        files.seal(folder)
-        self._shelf.put(folder, "result")
+        save(result, self._result / "result.json")
+        files.seal(self._result)
+        self._stored.put(self._result, "result")
+        self._stored.drop(ATTEMPT)
 
-
-def _restore_surroundings(ticket: Ticket) -> None:
-    """Give the job the user's home and working folder, both of which Ray was started without."""
-    if home := os.environ.get(REAL_HOME):
-        os.environ["HOME"] = home
-    with suppress(OSError):
-        os.chdir(ticket.directory)
-
-
-@contextmanager
-def _printing_to(log: Path) -> Iterator[None]:
-    with log.open("w", encoding="utf-8") as file, redirect_stdout(file), redirect_stderr(file):
-        yield
-
-
-def _device() -> str:
-    if not ray.get_gpu_ids() or not importlib.util.find_spec("torch"):
-        return "cpu"
-    import torch
-
-    return "cuda" if torch.cuda.is_available() else "cpu"
-
-
-def _hardware(device: str) -> str:
-    if device == "cuda":
-        return str(sys.modules["torch"].cuda.get_device_name())
-    return processor().get("model name") or platform.machine()
-
-
-def _free_memory() -> None:
-    """The actor lives on for the next trial, and may share its machine and card with others."""
-    torch = sys.modules.get("torch")
-    if torch and torch.cuda.is_initialized():
-        gc.collect()
-        torch.cuda.empty_cache()
-    # Tune runs each trial in a new thread, and glibc keeps what was freed in each thread's heap.
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    def _keep_attempt(self) -> None:
+        if any((self._result / name).exists() for name in _KEPT):
+            for entry in self._result.iterdir():
+                if entry.name not in _KEPT:
+                    files.remove(entry)
+            collect(self._result / "mlflow")
+            self._stored.put(self._result, ATTEMPT)

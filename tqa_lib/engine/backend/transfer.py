@@ -2,25 +2,28 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import ray
 from filelock import FileLock
 
 from tqa_lib.base import files
 from tqa_lib.base.cache import cache_home
-from tqa_lib.engine.backend.remotes import DriverDisk, Remote, Storage, download_tree
+from tqa_lib.engine.store.workspace import ATTEMPT
 from tqa_lib.identity.hashing import digest
+
+if TYPE_CHECKING:
+    from tqa_lib.engine.backend.remotes import DriverDisk, Remote, Storage
 
 
 @dataclass(frozen=True)
-class Parcel:
+class DriverPath:
     """A file or folder on the driver's node. `content` names it in other nodes' caches."""
 
     path: Path
     content: str
 
 
-class LocalShelf:
+class LocalJobFolder:
     """A job's folder in a workspace on this machine, where putting away is renaming."""
 
     def __init__(self, folder: Path) -> None:
@@ -41,10 +44,10 @@ class LocalShelf:
         files.remove(self._folder / name)
 
 
-class RemoteShelf:
+class RemoteJobFolder:
     """A job's folder on the driver's node or in `--storage`."""
 
-    def __init__(self, remote: Remote, folder: str, scratch: Path) -> None:
+    def __init__(self, remote: "Remote", folder: str, scratch: Path) -> None:
         self._remote, self._folder = remote, folder
         self.scratch = scratch
 
@@ -66,53 +69,74 @@ class RemoteShelf:
         self._remote.delete(f"{self._folder}/{name}")
 
 
-Shelf = LocalShelf | RemoteShelf
+JobFolder = LocalJobFolder | RemoteJobFolder
 
 
 @dataclass(frozen=True)
-class Route:
+class Transfer:
     """The way from any worker to the driver's files. Made once per sweep, on the driver."""
 
-    node: str
     jobs: Path
-    disk: DriverDisk | None
+    disk: "DriverDisk | None" = None
     """None on an embedded Ray, which has no other node."""
-    storage: Storage | None
+    storage: "Storage | None" = None
 
-    def shelf(self, identity: str) -> Shelf:
+    def is_at_driver(self) -> bool:
+        return self._disk_if_remote() is None
+
+    def job_folder(self, identity: str) -> JobFolder:
         disk = self._disk_if_remote()
         scratch = self.jobs / identity / "scratch"
         if disk:  # named for the workspace too, since another's sweep may be running the same job
             scratch = cache_home() / "scratch" / digest(str(scratch))
         if self.storage:
-            return RemoteShelf(self.storage, f"{self.storage.root}/jobs/{identity}", scratch)
+            return RemoteJobFolder(self.storage, f"{self.storage.root}/jobs/{identity}", scratch)
         if disk:
-            return RemoteShelf(disk, str(self.jobs / identity), scratch)
-        return LocalShelf(self.jobs / identity)
+            return RemoteJobFolder(disk, str(self.jobs / identity), scratch)
+        return LocalJobFolder(self.jobs / identity)
 
-    def receive(self, parcel: Parcel) -> Path:
-        """The parcel on this node, to which it travels once however many trials ask."""
+    def receive(self, wanted: DriverPath) -> Path:
+        """A path's content on this node, to which it travels once however many trials ask."""
         if not (disk := self._disk_if_remote()):
-            return parcel.path
-        folder = cache_home() / "received" / parcel.content
+            return wanted.path
+        folder = cache_home() / "received" / wanted.content
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not files.is_whole(folder):
                 with files.replacing(folder) as draft:
-                    download_tree(disk, str(parcel.path), draft / parcel.path.name)
+                    download_tree(disk, str(wanted.path), draft / wanted.path.name)
                     files.seal(draft)
-        return folder / parcel.path.name
+        return folder / wanted.path.name
 
-    def collect(self, identity: str, *, result: bool) -> None:
-        """On the driver: bring a job's result home from storage, and drop its checkpoints."""
-        shelf = self.shelf(identity)
-        if result:
-            if not files.is_whole(copy := shelf.get("result")):
+    def collect(self, identity: str, status: str) -> None:
+        """On the driver: bring home what a job left in storage. A failed one's checkpoint stays."""
+        if not self.storage:
+            return
+        stored, home = self.job_folder(identity), LocalJobFolder(self.jobs / identity)
+        names = stored.names()
+        if status == "finished":
+            if not files.is_whole(copy := stored.get("result")):
                 raise OSError(f"the result of job {identity} in --storage is missing or damaged")
-            LocalShelf(self.jobs / identity).put(copy, "result")
-            files.remove(shelf.scratch)
-        for name in shelf.names() - {"result"}:
-            shelf.drop(name)
+            home.put(copy, "result")
+            home.drop(ATTEMPT)
+        elif status == "failed" and ATTEMPT in names:
+            home.put(stored.get(ATTEMPT), ATTEMPT)
+        if status != "pruned":  # its worker may still be leaving
+            files.remove(stored.scratch)
+        for name in names - {"result"} if status != "failed" else ():
+            stored.drop(name)
 
-    def _disk_if_remote(self) -> DriverDisk | None:
-        return None if ray.get_runtime_context().get_node_id() == self.node else self.disk
+    def _disk_if_remote(self) -> "DriverDisk | None":
+        return self.disk if self.disk and not self.disk.is_here() else None
+
+
+def download_tree(remote: "Remote", path: str, target: Path) -> None:
+    """Copy a remote file or folder to `target`."""
+    listing = remote.listing(path)
+    if not listing.get(path):
+        target.mkdir(parents=True, exist_ok=True)
+    for name, is_file in listing.items():
+        copy = target / Path(name).relative_to(path)
+        (copy.parent if is_file else copy).mkdir(parents=True, exist_ok=True)
+        if is_file:
+            remote.download(name, copy)

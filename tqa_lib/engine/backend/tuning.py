@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pickle
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,20 +10,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import ray
 from ray import tune
 from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import Searcher
 
-from tqa_lib.engine.backend import supervisor as worker
+from tqa_lib.engine.backend.job_inputs import Ending, JobInputs, Progress, SweepInputs
 from tqa_lib.engine.backend.placement import Share
-from tqa_lib.engine.backend.transfer import Route
+from tqa_lib.engine.backend.supervisor import Supervisor
 from tqa_lib.engine.plan.jobs import Job
-from tqa_lib.engine.plan.schedule import Schedule
-from tqa_lib.engine.store.records import EpochRecord, Status
 
 WAVE = 400
 """Jobs per Tune experiment. Tune keeps every trial in memory, and walks them all at each step."""
 
+_GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 _SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # which prints a banner however quiet it is asked to be
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # the workspace and MLflow hold the results
@@ -36,22 +37,22 @@ _SETTINGS = {
 class Feed:
     """Where Tune's trials come from, and where their endings go."""
 
-    schedule: Schedule
-    next: Callable[[], tuple[Job, worker.Ticket] | None]
+    next: Callable[[], tuple[Job, JobInputs] | None]
     is_done: Callable[[], bool]
-    end: Callable[[Job, Status, str, str], None]
+    progress: Callable[[Job, Progress], None]
+    end: Callable[[Job, Ending], None]
     on_step: Callable[[], None]
     slots: Callable[[], int]
 
 
 def run_wave(
-    feed: Feed, route: Route, share: Share, scratch: Path, pruner: TrialScheduler | None
+    feed: Feed, sweep: SweepInputs, share: Share, scratch: Path, pruner: TrialScheduler | None
 ) -> None:
     """Run jobs until the feed is done or a wave of them has ended."""
     os.environ.update(_SETTINGS)
     relay = _Relay(feed)
     trainable = tune.with_resources(
-        tune.with_parameters(worker.run, route=route), {"cpu": share.cpus, "gpu": share.gpus}
+        tune.with_parameters(_supervise, sweep=sweep), {"cpu": share.cpus, "gpu": share.gpus}
     )
     tuner = tune.Tuner(
         trainable,
@@ -73,6 +74,22 @@ def run_wave(
             raise relay.problem
 
 
+def _supervise(config: dict[str, Any], sweep: SweepInputs) -> None:
+    """The trainable, in an actor that Tune reuses. It reports each epoch, and last the ending."""
+
+    def report(progress: Progress) -> None:
+        epoch = progress.epoch
+        message: dict[str, Any] = {"epoch": epoch.number, "progress": pickle.dumps(progress)}
+        if progress.may_be_pruned and "score" in epoch.metrics:
+            message["score"] = epoch.metrics["score"]
+        tune.report(message)  # it raises SystemExit if the trial is pruned
+
+    visible = {name: os.environ[name] for name in _GPU_VARIABLES if name in os.environ}
+    gpus = visible if ray.get_gpu_ids() else {_GPU_VARIABLES[0]: ""}
+    ending = Supervisor(sweep, pickle.loads(config["job"]), gpus, report).run()
+    tune.report({"done": True, "ending": pickle.dumps(ending)})
+
+
 class _JobSearcher(Searcher):
     """Suggests whichever job is ready. That is how a trial comes to wait for its stages."""
 
@@ -89,8 +106,8 @@ class _JobSearcher(Searcher):
         if len(self.jobs) >= self._feed.slots() or not (issued := self._feed.next()):
             return None
         self._issued += 1
-        self.jobs[trial_id], ticket = issued
-        return {"ticket": ticket}
+        self.jobs[trial_id], inputs = issued
+        return {"job": pickle.dumps(inputs)}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """Endings are followed by the relay, which also hears what the error was."""
@@ -113,25 +130,26 @@ class _Relay(tune.Callback):
     def on_trial_result(
         self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
     ) -> None:
-        if "record" in result:
+        if "progress" in result:
             with self._outside_tune():
-                epoch = EpochRecord.model_validate_json(result["record"])
-                self._feed.schedule.end_epoch(self.searcher.jobs[trial.trial_id], epoch)
+                job = self.searcher.jobs[trial.trial_id]
+                self._feed.progress(job, pickle.loads(result["progress"]))
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        last = trial.last_result
-        ending = last.get("status", "pruned"), last.get("error", ""), last.get("details", "")
-        with self._outside_tune():
-            self._feed.end(self.searcher.jobs.pop(trial.trial_id), *ending)
+        told = trial.last_result.get("ending")
+        self._end(trial, pickle.loads(told) if told else Ending("pruned"))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        with self._outside_tune():
-            self._feed.schedule.worker_died(self.searcher.jobs.pop(trial.trial_id), _cause(trial))
+        self._end(trial, Ending("killed", _cause(trial)))
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         if self.problem:
             raise self.problem
         self._feed.on_step()
+
+    def _end(self, trial: Any, ending: Ending) -> None:
+        with self._outside_tune():
+            self._feed.end(self.searcher.jobs.pop(trial.trial_id), ending)
 
     @contextmanager
     def _outside_tune(self) -> Iterator[None]:
@@ -148,10 +166,10 @@ class _Relay(tune.Callback):
 def _cause(trial: Any) -> str:
     error = trial.get_error()
     if "low on memory" in str(error):
-        return "out of memory: Ray stopped it to save the machine"
+        return "Ray stopped it, since the machine was running out of memory"
     if type(error).__name__ == "ActorDiedError":
-        return "it was killed, by a signal, the system's out-of-memory killer or its host's loss"
-    return str(error).strip().rpartition("\n")[2][:300]
+        return "its worker was killed, or its machine was lost"
+    return str(error or "its worker was lost").strip().rpartition("\n")[2][:300]
 
 
 @contextmanager

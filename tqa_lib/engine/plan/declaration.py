@@ -1,66 +1,78 @@
-"""A study as it was last declared, stored so that its table can be made without its script."""
+"""From a study, as declared, to its manifest and its trials."""
 
+import os
 import time
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
-import pydantic
-
-from tqa_lib.engine.plan.jobs import code_origins, setup_digest
-from tqa_lib.engine.plan.rows import models_of, variants
+from tqa_lib.engine.plan.jobs import Job
+from tqa_lib.engine.plan.planner import Planner, setup_digest
+from tqa_lib.engine.plan.recipes import Recipe
+from tqa_lib.engine.plan.reuse import Reuse
+from tqa_lib.engine.plan.rows import Variant, models_of, pick, variants
 from tqa_lib.engine.plan.settings.overrides import Overrides
-from tqa_lib.engine.store.records import StoredOutcomes
-from tqa_lib.engine.store.workspace import Workspace, file_name, load, save
-from tqa_lib.identity.hashing import digest
-from tqa_lib.identity.sources import Origin, code_digest
+from tqa_lib.engine.store.manifests import BaselineEntry, Manifest, RowEntry
+from tqa_lib.engine.store.unlisted import with_trials
+from tqa_lib.identity.changes import in_brief
 from tqa_lib.spec.data import Data
-from tqa_lib.spec.outcomes import Metric
-from tqa_lib.spec.study import Baseline, Paper, Study
+from tqa_lib.spec.study import Study
 
 
-class RowEntry(pydantic.BaseModel):
-    key: str
-    label: str
-    model: str
-    setup: str
-    parent: str | None
-    published: dict[str, float]
-    caveat: str
-    optional: bool
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    manifest: Manifest
+    trials: dict[str, list[Job]]
+    """Each chosen row's trials, by seed."""
+    earlier: dict[str, list[tuple[Job, str]]]
+    """The trials of the other rows that the study has run, each with the identity that it had."""
+
+    def jobs(self) -> list[Job]:
+        """The distinct trials."""
+        distinct: dict[tuple[str, int], Job] = {}
+        for jobs in self.trials.values():
+            for job in jobs:
+                distinct.setdefault(job.key, job)
+        return list(distinct.values())
 
 
-class BaselineEntry(pydantic.BaseModel):
-    key: str
-    label: str
-    file: str
+def plan(
+    study: Study,
+    planner: Planner,
+    open_data: Callable[[], Data],
+    overrides: Overrides,
+    *,
+    rows: Sequence[str] | None,
+    seeds: Sequence[int],
+) -> Plan:
+    declared = variants(study, overrides)
+    usual = [key for key, each in declared.items() if not each.row.optional]
+    keys = pick("row", rows, list(declared)) if rows else usual
+    data = open_data()  # last, since it may download, and a mistyped flag should not wait for that
+    manifest = declare(study, declared, data, overrides)
+
+    def trial(key: str) -> Job:
+        each = declared[key]
+        # A search confirms its best config with a study that the script knows nothing of.
+        row, changes = (key, {}) if study is planner.declared else (None, each.row.changes)
+        recipe = Recipe(each.model.name, overrides, planner.precision, row, changes)
+        return planner.trial(key, recipe, each.model, each.config, data)
+
+    trials = {key: list(map(trial(key).with_seed, seeds)) for key in keys}
+    earlier = {}
+    for row in _stored_rows(manifest, planner):
+        if row.trials and row.key in declared and row.key not in trials:
+            job = trial(row.key)
+            earlier[row.key] = [(job.with_seed(seed), was) for seed, was in row.trials.items()]
+    for baseline in study.baselines:
+        planner.script.code(baseline.score)
+    return Plan(study, manifest, trials, earlier)
 
 
-class Manifest(pydantic.BaseModel):
-    """One study on one split of one data set, with one set of overrides."""
-
-    name: str
-    title: str
-    data: Data
-    metric: Metric
-    paper: Paper | None
-    rows: list[RowEntry]
-    baselines: list[BaselineEntry]
-    overrides: dict[str, Any]
-    request: str
-    """A hash of the overrides as they were typed."""
-    origins: dict[str, tuple[Origin, ...]]
-    """Where each model's code begins, to tell later whether it has changed."""
-    time: float
-
-    def folder(self, workspace: Workspace) -> Path:
-        key = digest([self.name, self.data.fingerprint, self.data.split, self.overrides])
-        return workspace.store / "studies" / file_name(self.name) / key
-
-    def save(self, workspace: Workspace) -> None:
-        save(self, self.folder(workspace) / "study.json")
-
-
-def declare(study: Study, data: Data, overrides: Overrides) -> Manifest:
+def declare(
+    study: Study, declared: Mapping[str, Variant], data: Data, overrides: Overrides
+) -> Manifest:
+    """A manifest that lists no trials yet."""
     paper = study.paper
     if paper and (paper.family not in ("", data.family) or paper.split not in ("", data.split)):
         paper = None
@@ -76,41 +88,52 @@ def declare(study: Study, data: Data, overrides: Overrides) -> Manifest:
             caveat=each.model.caveat(each.config),
             optional=each.row.optional,
         )
-        for key, each in variants(study, overrides).items()
+        for key, each in declared.items()
     ]
     return Manifest(
+        format=2,
         name=study.name,
         title=study.title or study.name,
         data=data,
         metric=study.model.metric,
         paper=paper,
         rows=rows,
-        baselines=[
-            BaselineEntry(key=each.key, label=each.label, file=_baseline_file(each, data))
-            for each in study.baselines
-        ],
+        baselines=[BaselineEntry(key=each.key, label=each.label) for each in study.baselines],
         overrides=overrides.described(models_of(study)),
         request=overrides.request(),
-        origins={model.name: code_origins(model) for model in models_of(study)},
         time=time.time(),
     )
 
 
-def score_baselines(study: Study, data: Data, workspace: Workspace) -> None:
-    """Compute and store the study's baselines, unless that has been done."""
-    for baseline in study.baselines:
-        path = workspace.store / _baseline_file(baseline, data)
-        if not load(StoredOutcomes, path):
-            save(StoredOutcomes.of(baseline.score(data)), path)
+def list_trials(plan: Plan, planner: Planner, reuse: Reuse) -> None:
+    """Write into the plan's manifest which trials are its own, and which of them are outdated."""
+    manifest, project, workspace = plan.manifest, planner.script.project, planner.workspace
+    manifest.roots = [str(project.root), os.path.relpath(project.root, workspace.root.resolve())]
+    manifest.script = project.name(project.script) if project.script else ""
+    for row in manifest.rows:
+        row.trials, row.outdated = {}, {}
+        chosen = [(job, reuse.find(job).identity) for job in plan.trials.get(row.key, ())]
+        for job, identity in chosen or _still_fitting(plan.earlier.get(row.key, []), reuse):
+            row.trials[job.seed] = identity
+            for each in (job, *job.upstream()):
+                manifest.sources[each.code.digest] = each.code.sources
+            record = workspace.folder(identity).record()
+            if record and record.is_finished and (changes := reuse.changes(job, record)):
+                row.outdated[job.seed] = in_brief(changes)
 
 
-def stored_manifests(workspace: Workspace, name: str | None = None) -> list[Manifest]:
-    """The manifests of one study or of all, the latest first."""
-    paths = workspace.store.glob(f"studies/{file_name(name) if name else '*'}/*/study.json")
-    found = filter(None, (load(Manifest, path) for path in paths))
-    return sorted(found, key=lambda manifest: -manifest.time)
+def _still_fitting(earlier: list[tuple[Job, str]], reuse: Reuse) -> list[tuple[Job, str]]:
+    """A row whose settings have been edited since is another row, which has not been run."""
+    found = ((job, reuse.find(job), identity) for job, identity in earlier)
+    return [
+        (job, finding.identity if finding.is_stored else identity)
+        for job, finding, identity in found
+        if finding.is_stored or finding.identity == identity or reuse.is_older(job, identity)
+    ]
 
 
-def _baseline_file(baseline: Baseline, data: Data) -> str:
-    inputs = [baseline.key, code_digest(baseline.score), data.fingerprint, data.split]
-    return f"baselines/{digest(inputs)}.json"
+def _stored_rows(manifest: Manifest, planner: Planner) -> list[RowEntry]:
+    stored = manifest.stored(planner.workspace)
+    if stored and stored.format == 1:
+        stored, _ = with_trials(planner.workspace, stored)
+    return stored.rows if stored else []

@@ -1,24 +1,47 @@
 """What a plan would run and what it would reuse. Starts nothing and writes nothing."""
 
 import json
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from tabulate import tabulate
 
+from tqa_lib.base.plurals import plural
+from tqa_lib.engine.plan.declaration import Plan
 from tqa_lib.engine.plan.estimates import Estimates, duration
-from tqa_lib.engine.plan.schedule import is_finished
+from tqa_lib.engine.plan.jobs import Job
+from tqa_lib.engine.plan.reuse import Reuse
 from tqa_lib.engine.store.workspace import Workspace
-from tqa_lib.engine.sweep import Plan
 
 
-def describe(plan: Plan, workspace: Workspace, slots: int | None, as_json: bool) -> str:
+def due_jobs(trials: Iterable[Job], reuse: Reuse) -> tuple[list[Job], list[Job]]:
+    """The trials that have to run, and all their stages, whether stored or not."""
+    due = [job for job in trials if not reuse.find(job).is_stored]
+    return due, list({stage.key: stage for job in due for stage in job.upstream()}.values())
+
+
+def reasons(trials: Iterable[Job], reuse: Reuse) -> list[str]:
+    """Such as "12 trials: settings.yaml changed", for what is trained again or kept though old."""
+    counts: Counter[tuple[bool, str, str]] = Counter()
+    for job in (*(trials := list(trials)), *due_jobs(trials, reuse)[1]):
+        if (finding := reuse.find(job)).changes:
+            counts[finding.is_stored, "stage" if job.stage else "trial", finding.changes] += 1
+    return [
+        f"{'Keeping' if kept else 'Training again'} {plural(number, kind)}: {changes}"
+        for (kept, kind, changes), number in counts.items()
+    ]
+
+
+def describe(
+    plan: Plan, workspace: Workspace, reuse: Reuse, slots: int | None, as_json: bool
+) -> str:
     """`slots` is how many trials run at once, where that is known without joining a cluster."""
     trials = plan.jobs()
-    due = {j.identity: j for j in trials if not is_finished(workspace.folder(j.identity), j)}
-    stages = {stage.identity: stage for job in due.values() for stage in job.upstream()}
-    due_stages = [s for s in stages.values() if not is_finished(workspace.folder(s.identity), s)]
-    work = [*due.values(), *due_stages]
-    costs = list(map(Estimates(workspace).seconds, work))
+    due, stages = due_jobs(trials, reuse)
+    due_stages = [stage for stage in stages if not reuse.find(stage).is_stored]
+    work = [*due, *due_stages]
+    costs = list(map(Estimates(workspace, reuse.finished).seconds, work))
     known = [cost for cost in costs if cost is not None]
     seconds = None
     if known or not work:
@@ -27,13 +50,14 @@ def describe(plan: Plan, workspace: Workspace, slots: int | None, as_json: bool)
     labels = {row.key: row.label for row in plan.manifest.rows}
     rows = []
     for key, jobs in plan.trials.items():
-        run = sum(job.identity in due for job in jobs)
+        run = sum(not reuse.find(job).is_stored for job in jobs)
         rows.append({"key": key, "label": labels[key], "run": run, "reused": len(jobs) - run})
     data = plan.manifest.data
     summary: dict[str, Any] = {
         "data": {"name": data.name, "split": data.split},
         "trials": {"run": len(due), "reused": len(trials) - len(due), "failed": 0},
         "stages": {"run": len(due_stages), "reused": len(stages) - len(due_stages)},
+        "reasons": reasons(trials, reuse),
         "estimated_seconds": seconds,
         "rows": [{**row, "run_ids": [], "columns": {}} for row in rows],
     }
@@ -45,6 +69,7 @@ def describe(plan: Plan, workspace: Workspace, slots: int | None, as_json: bool)
         tabulate(rows, headers="keys", disable_numparse=True),
         f"\nTrials to run: {len(due)}, reused: {len(trials) - len(due)}."
         f" Stages to run: {len(due_stages)}.",
+        *summary["reasons"],
     ]
     if work and seconds is None:
         lines.append("There are no earlier runs on this data to estimate the time from.")

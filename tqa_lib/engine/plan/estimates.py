@@ -2,13 +2,17 @@
 
 import statistics
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
 from tqa_lib.engine.plan.jobs import Job
+from tqa_lib.engine.store.records import Record
 from tqa_lib.engine.store.workspace import Workspace
 
 Kind = tuple[str, str | None, str]
 """Jobs of one model and stage on the same data are taken to cost about the same."""
+
+_ENOUGH = 9
 
 
 def kind_of(job: Job) -> Kind:
@@ -16,8 +20,9 @@ def kind_of(job: Job) -> Kind:
 
 
 class Estimates:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, finished: Sequence[Record]) -> None:
+        """`finished` has the latest first."""
+        self._workspace, self._finished = workspace, finished
 
     def typical(self, kind: Kind) -> float | None:
         """The median seconds of the workspace's finished jobs of a kind."""
@@ -29,13 +34,14 @@ class Estimates:
 
     @cached_property
     def _medians(self) -> dict[tuple[str | None, ...], float]:
-        seconds = defaultdict(list)
-        for folder, record in self._workspace.records():
-            if result := folder.result():
-                kind = record.model, record.stage, record.data.fingerprint
+        seconds: dict[tuple[str | None, ...], list[float]] = defaultdict(list)
+        for record in self._finished:
+            kind = record.model, record.stage, record.data.fingerprint
+            is_wanted = len(seconds[*kind, record.setup]) < _ENOUGH
+            if is_wanted and (result := self._workspace.folder(record.identity).result()):
                 for key in (kind, (*kind, record.setup)):
                     seconds[key].append(result.seconds)
-        return {key: statistics.median(values) for key, values in seconds.items()}
+        return {key: statistics.median(values) for key, values in seconds.items() if values}
 
 
 def duration(seconds: float) -> str:

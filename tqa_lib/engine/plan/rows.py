@@ -1,7 +1,7 @@
 """From a study's rows, as declared, to the model and config that each one runs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,9 +37,18 @@ def variants(study: Study, overrides: Overrides) -> dict[str, Variant]:
             raise InputError(f"{count} rows have the key {key!r}")
     if len({model.metric for model in models_of(study)}) > 1:
         raise InputError("the models of one table must share a metric")
-    overrides.check(models_of(study))
+    overrides.check(models_of(study), [row.changes for row in study.rows])
     rows = {row.key: row for row in study.rows}
+    return {key: _variant(study, rows, overrides, row) for key, row in rows.items()}
 
+
+def variant(study: Study, overrides: Overrides, key: str) -> Variant:
+    """One of the `variants`."""
+    rows = {row.key: row for row in study.rows}
+    return _variant(study, rows, overrides, rows[key])
+
+
+def _variant(study: Study, rows: Mapping[str, Row], overrides: Overrides, own: Row) -> Variant:
     def inherit(row: Row, descendants: tuple[str, ...]) -> tuple[Model, Any]:
         if row.key in descendants:
             raise InputError(f"row {row.key!r} is its own ancestor")
@@ -51,15 +60,12 @@ def variants(study: Study, overrides: Overrides) -> dict[str, Variant]:
         else:
             model, config = inherit(rows[row.parent], (*descendants, row.key))
         try:
-            return model, changed(config, row.changes)
+            return model, changed(config, row.changes, model.config)
         except InputError as error:
             raise InputError(f"row {row.key!r}: {error}") from error
 
-    inherited = {key: inherit(row, ()) for key, row in rows.items()}
-    return {
-        key: Variant(rows[key], model, overrides.finish(config))
-        for key, (model, config) in inherited.items()
-    }
+    model, config = inherit(own, ())
+    return Variant(own, model, overrides.finish(config, model.config))
 
 
 def pick(kind: str, wanted: Sequence[str], keys: Sequence[str]) -> list[str]:

@@ -2,25 +2,25 @@
 
 import heapq
 import itertools
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock
 
 from tqa_lib.base import files
 from tqa_lib.engine.plan.jobs import Job
-from tqa_lib.engine.plan.settings.configs import plain
-from tqa_lib.engine.store import provenance
+from tqa_lib.engine.plan.reuse import Reuse
 from tqa_lib.engine.store.records import EpochRecord, Record, Status
 from tqa_lib.engine.store.workspace import Folder, Workspace
-from tqa_lib.spec.settings import flatten
+from tqa_lib.spec.json_values import encodable
 
 ATTEMPTS = 3
-"""How often a job's worker may die without finishing an epoch, before the job has failed."""
+"""How often a job may be killed without finishing another epoch, before it has failed."""
+
+Key = tuple[str, int]
+Kind = Literal["queued", "reused", "epoch", "elsewhere", "retried"] | Status
 
 
 @dataclass(frozen=True)
@@ -28,105 +28,121 @@ class Event:
     """Something that happened to a job."""
 
     job: Job
-    kind: Literal["queued", "reused", "epoch", "elsewhere", "retried"] | Status
+    identity: str
+    kind: Kind
     epoch: EpochRecord | None = None
     error: str = ""
-
-
-def is_finished(folder: Folder, job: Job) -> bool:
-    """Whether a job's result is fit for use: a trial's outcomes, or all of a stage's output."""
-    return bool(folder.result() and (folder.is_whole() if job.stage else folder.outcomes()))
+    """Why it failed or is tried again. For a job that is queued or kept, what has changed."""
 
 
 class Schedule:
     """Keeps the workspace's records of the jobs that it is given, and tells its listeners."""
 
-    def __init__(self, workspace: Workspace, study: str) -> None:
+    def __init__(
+        self, workspace: Workspace, reuse: Reuse, new_record: Callable[[Job, str], Record]
+    ) -> None:
         self.listeners: list[Callable[[Event], None]] = []
-        self.open: dict[str, Job] = {}
-        self.ended: dict[str, Event] = {}
-        self._workspace, self._study = workspace, study
+        self.open: dict[Key, Job] = {}
+        self.ended: dict[Key, Event] = {}
+        self._workspace, self._reuse, self._new_record = workspace, reuse, new_record
         self._ready: list[tuple[int, bool, int, Job]] = []
         self._order = itertools.count()
-        self._dependents: dict[str, list[Job]] = defaultdict(list)
+        self._dependents: dict[Key, list[Job]] = defaultdict(list)
         self._elsewhere: list[Job] = []
-        self._claims: dict[str, tuple[FileLock, Record]] = {}
-        self._deaths: Counter[str] = Counter()
+        self._claims: dict[Key, tuple[FileLock, Record]] = {}
+        self._deaths: Counter[Key] = Counter()
+        self._furthest: dict[Key, int] = {}
 
     def add(self, job: Job) -> None:
         """Take on a job, with those of its stages that it still needs."""
-        if job.identity in self.open or job.identity in self.ended:
+        if job.key in self.open or job.key in self.ended:
             return
-        if is_finished(self._folder(job), job):
-            self._reuse(job)
+        finding = self._reuse.find(job)
+        if finding.is_stored:
+            self._settle(job, "reused", finding.changes)
             return
         for stage in job.upstream():
             self.add(stage)
-        self.open[job.identity] = job
-        self._tell(Event(job, "queued"))
-        for identity in {stage.identity for stage in job.upstream()} & self.open.keys():
-            self._dependents[identity].append(job)
+        self.open[job.key] = job
+        self._tell(job, "queued", error=finding.changes)
+        for key in {stage.key for stage in job.upstream()} & self.open.keys():
+            self._dependents[key].append(job)
         self._advance(job)
 
     def take(self) -> Job | None:
         """A job to run now, or None if all that are left must wait."""
         while self._ready:
             job = heapq.heappop(self._ready)[-1]
-            if job.identity not in self.open:
+            if job.key not in self.open:
                 continue
-            if job.identity not in self._claims and not self._claim(job):
+            if job.key not in self._claims and not self._claim(job):
                 self._elsewhere.append(job)
-                self._tell(Event(job, "elsewhere"))
-            elif job.identity in self.open:
+                self._tell(job, "elsewhere")
+            elif job.key in self.open:
                 return job
-        for job in self._elsewhere:
-            if self._claim(job):
+        for job in list(self._elsewhere):
+            if job.key not in self.open or self._claim(job):
                 self._elsewhere.remove(job)
-                return job if job.identity in self.open else self.take()
-        return None
+                if job.key in self.open:
+                    return job
+        return self.take() if self._ready else None
 
-    def end_epoch(self, job: Job, epoch: EpochRecord) -> None:
-        record = self._claims[job.identity][1]
-        if epoch.number > max((earlier.number for earlier in record.history), default=0):
-            self._deaths.pop(job.identity, None)
-        record.history = [*(e for e in record.history if e.number != epoch.number), epoch]
-        record.history.sort(key=lambda each: each.number)
-        self._folder(job).save(record)
-        self._tell(Event(job, "epoch", epoch))
+    def folder(self, job: Job) -> Folder:
+        return self._workspace.folder(self._reuse.find(job).identity)
+
+    def record(self, job: Job) -> Record:
+        """That of a job that is under way. What is changed in it is saved with its next event."""
+        return self._claims[job.key][1]
+
+    def save(self, job: Job) -> None:
+        self.folder(job).save(self.record(job))
+
+    def end_epoch(self, job: Job, epoch: EpochRecord, position: int) -> None:
+        """`position` counts the job's reports from 0. A resumed job counts from 0 again."""
+        if position > self._furthest.get(job.key, -1):
+            self._furthest[job.key] = position
+            self._deaths.pop(job.key, None)
+        self.record(job).history[position:] = [epoch]
+        self.save(job)
+        self._tell(job, "epoch", epoch)
 
     def end(self, job: Job, status: Status, error: str = "", details: str = "") -> None:
         """Record how a job ended, give up its claim, and settle what waited for it."""
-        if job.identity in self._claims or self._claim(job):
-            if job.identity not in self.open:
+        if job.key in self._claims or self._claim(job):
+            if job.key not in self.open:
                 return  # another sweep had finished it
-            lock, record = self._claims.pop(job.identity)
-            record.status, record.error, record.details = status, error, details
+            lock, record = self._claims.pop(job.key)
+            record.status, record.error = status, encodable(error)
+            record.details = encodable(details)
             try:
+                self.folder(job).save(record)
                 if status in ("finished", "pruned"):
-                    self._folder(job).drop_checkpoints()
-                self._folder(job).save(record)
+                    self.folder(job).drop_checkpoints()
             finally:
                 lock.release()
-        self._settle(Event(job, status, error=error))
+        self._settle(job, status, encodable(error))
 
-    def worker_died(self, job: Job, error: str) -> None:
-        """Run the job again from its checkpoint, unless it is what kills its workers."""
-        self._deaths[job.identity] += 1
-        if self._deaths[job.identity] >= ATTEMPTS:
-            self.end(job, "failed", f"its worker died {ATTEMPTS} times: {error}")
+    def killed(self, job: Job, error: str, details: str = "") -> None:
+        """Run the job again from its checkpoint, unless it is what brings that about."""
+        self._deaths[job.key] += 1
+        if self._deaths[job.key] >= ATTEMPTS:
+            self.end(job, "failed", f"{error} ({ATTEMPTS} times in a row)", details)
         else:
-            self._tell(Event(job, "retried", error=error))
-            self._advance(job)
+            self.retry(job, f"{error}, so it goes on from its last checkpoint")
+
+    def retry(self, job: Job, reason: str) -> None:
+        self._tell(job, "retried", error=reason)
+        self._advance(job)
 
     def interrupt(self) -> None:
         """Give up the jobs under way. Their checkpoints stay."""
-        for identity in list(self._claims):
-            self.end(self.open[identity], "interrupted")
+        for key in list(self._claims):
+            self.end(self.open[key], "interrupted")
 
     def _advance(self, job: Job) -> None:
         """Queue a job if nothing that it needs is missing, or fail it if a stage has."""
         stages = list(job.upstream())
-        endings = [self.ended[s.identity] for s in stages if s.identity in self.ended]
+        endings = [self.ended[stage.key] for stage in stages if stage.key in self.ended]
         if failure := next((ending for ending in endings if ending.kind == "failed"), None):
             self.end(job, "failed", f"its stage {failure.job.stage} failed: {failure.error}")
         elif len(endings) == len(stages):
@@ -134,61 +150,37 @@ class Schedule:
             heapq.heappush(self._ready, (job.seed, not job.stage, next(self._order), job))
 
     def _claim(self, job: Job) -> bool:
-        folder = self._folder(job)
+        folder = self.folder(job)
         if not (lock := folder.claim()):
             return False
-        if is_finished(folder, job):
-            self._reuse(job)
+        if (earlier := folder.record()) and earlier.is_finished:
             lock.release()
+            if not self._reuse.find_again(job).is_stored:  # that sweep had other inputs
+                return self._claim(job)
+            self._settle(job, "reused")
             return True
         files.remove(folder.path / "result")
-        record = self._record(job)
-        if earlier := folder.record():
+        record = self._new_record(job, folder.identity)
+        if earlier:
             record.study, record.name, record.started = earlier.study, earlier.name, earlier.started
-            record.history = earlier.history
-        self._claims[job.identity] = lock, record
+            record.history, record.inputs = earlier.history, earlier.inputs
+        self._claims[job.key] = lock, record
         folder.save(record)
-        self._tell(Event(job, "running"))
+        self._tell(job, "running")
         return True
 
-    def _reuse(self, job: Job) -> None:
-        if not self._folder(job).record():
-            self._folder(job).save(self._record(job))
-        self._settle(Event(job, "reused"))
+    def _settle(self, job: Job, kind: Kind, error: str = "") -> None:
+        self.open.pop(job.key, None)
+        self._furthest.pop(job.key, None)
+        self.ended[job.key] = Event(job, self.folder(job).identity, kind, error=error)
+        self._tell(job, kind, error=error)
+        for waiting in self._dependents.pop(job.key, []):
+            if waiting.key in self.open and kind != "interrupted":
+                self._advance(waiting)
 
-    def _settle(self, ending: Event) -> None:
-        identity = ending.job.identity
-        self.open.pop(identity, None)
-        self.ended[identity] = ending
-        self._tell(ending)
-        for job in self._dependents.pop(identity, []):
-            if job.identity in self.open and ending.kind != "interrupted":
-                self._advance(job)
-
-    def _record(self, job: Job) -> Record:
-        settings = flatten(job.config)
-        return Record(
-            identity=job.identity,
-            name=job.name,
-            study=self._study,
-            model=job.model.name,
-            stage=job.stage,
-            seed=job.seed,
-            config=plain(settings),
-            files=[name for name, value in settings.items() if isinstance(value, Path)],
-            setup=job.setup,
-            precision=job.precision,
-            data=job.data,
-            upstream={str(stage.stage): stage.identity for stage in job.upstream()},
-            code=job.code,
-            commit=provenance.commit(job.origins[0]),
-            packages=provenance.packages(),
-            started=time.time(),
-        )
-
-    def _folder(self, job: Job) -> Folder:
-        return self._workspace.folder(job.identity)
-
-    def _tell(self, event: Event) -> None:
+    def _tell(
+        self, job: Job, kind: Kind, epoch: EpochRecord | None = None, error: str = ""
+    ) -> None:
+        event = Event(job, self._reuse.find(job).identity, kind, epoch, error)
         for listener in self.listeners:
             listener(event)

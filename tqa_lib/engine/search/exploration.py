@@ -4,20 +4,17 @@ Ray's own `OptunaSearch` records stopped trials as complete, and cannot wait for
 """
 
 from collections import defaultdict
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from tqa_lib.engine.plan.jobs import trial_job
-from tqa_lib.engine.plan.schedule import Event
+from tqa_lib.engine.plan.schedule import Event, Key
 from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.search.journal import Setting, counted
 from tqa_lib.engine.search.spaces import sample
-
-SEED = 0
-"""Every searched trial has this seed, so that trials share stages. Confirmation uses others."""
 
 
 class Exploration:
@@ -26,7 +23,7 @@ class Exploration:
     def __init__(self, study: optuna.Study, setting: Setting, runner: Runner, total: int) -> None:
         self.endings: list[Event] = []
         self._study, self._setting, self._runner = study, setting, runner
-        self._waiting: dict[str, list[optuna.Trial]] = defaultdict(list)
+        self._waiting: dict[Key, list[optuna.Trial]] = defaultdict(list)
         self._abandoned = study.get_trials(False, (TrialState.RUNNING,))
         self._to_ask = max(total - counted(study), len(self._abandoned))
         retried = {trial.user_attrs.get("retry_of") for trial in study.trials}
@@ -54,11 +51,10 @@ class Exploration:
         self._runner.display.expected = self._to_ask
         setting, schedule = self._setting, self._runner.schedule
         point = sample(trial, setting.spaces, setting.overrides)
-        name = f"trial {trial.number} {point.model.name}"
-        job = trial_job(name, point.model, point.config, SEED, setting.data, setting.precision)
-        self._waiting[job.identity].append(trial)
-        if earlier := schedule.ended.get(job.identity):
-            self._notice(Event(job, "reused") if earlier.kind == "finished" else earlier)
+        job = setting.job(f"trial {trial.number} {point.model.name}", point, self._runner.planner)
+        self._waiting[job.key].append(trial)
+        if earlier := schedule.ended.get(job.key):
+            self._notice(replace(earlier, kind="reused") if earlier.kind == "finished" else earlier)
         else:
             schedule.add(job)
 
@@ -69,18 +65,18 @@ class Exploration:
     def _notice(self, event: Event) -> None:
         if event.kind not in ("finished", "reused", "pruned", "failed"):
             return
-        for trial in self._waiting.pop(event.job.identity, []):
+        for trial in self._waiting.pop(event.job.key, []):
             self.endings.append(event)
             self._tell(trial, event)
 
     def _tell(self, trial: optuna.Trial, ending: Event) -> None:
-        folder = self._runner.workspace.folder(ending.job.identity)
+        folder = self._runner.workspace.folder(ending.identity)
         record, result, stored = folder.record(), folder.result(), folder.outcomes()
         history = result.history if result else record.history if record else []
         told = self._study.get_trials(False)[trial.number].intermediate_values
-        for epoch in history:
-            if "score" in epoch.metrics and epoch.number not in told:
-                trial.report(epoch.metrics["score"], epoch.number)
+        scores = {e.number: e.metrics["score"] for e in history if "score" in e.metrics}
+        for number in scores.keys() - told.keys():
+            trial.report(scores[number], number)
         facts = {
             "identity": folder.identity,
             "commit": record.commit if record else "",
@@ -88,9 +84,10 @@ class Exploration:
                 result.seconds if result else history[-1].seconds if history else 0, 1
             ),
         }
-        for name, value in (facts | ({"error": ending.error} if ending.error else {})).items():
+        problem = "outdated" if ending.kind == "reused" else "error"
+        for name, value in (facts | ({problem: ending.error} if ending.error else {})).items():
             trial.set_user_attr(name, value)
-        if stored:
+        if stored and ending.kind in ("finished", "reused"):
             self._study.tell(trial, stored.restore().mean())
         else:
             state = TrialState.PRUNED if ending.kind == "pruned" else TrialState.FAIL

@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import optuna
@@ -10,15 +12,16 @@ from filelock import FileLock
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from tqa_lib.engine.plan.jobs import code_origins
-from tqa_lib.engine.plan.settings.configs import config_digest
+from tqa_lib.engine.plan.jobs import Job
+from tqa_lib.engine.plan.planner import Planner
+from tqa_lib.engine.plan.recipes import Recipe
 from tqa_lib.engine.plan.settings.overrides import Overrides
-from tqa_lib.engine.search.spaces import definition
-from tqa_lib.engine.store.workspace import Workspace, file_name
-from tqa_lib.identity.hashing import digest
-from tqa_lib.identity.sources import origins_digest
+from tqa_lib.engine.search.spaces import Point
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.search import Search, Space
+
+SEED = 0
+"""Every searched trial has this seed, so that trials share stages. Confirmation uses others."""
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -36,46 +39,47 @@ class Setting:
     spaces: Sequence[Space]
     data: Data
     overrides: Overrides
-    precision: str
+
+    @property
+    def direction(self) -> Literal["minimize", "maximize"]:
+        return "minimize" if self.spaces[0].model.metric.lower_is_better else "maximize"
+
+    def job(self, label: str, point: Point, planner: Planner) -> Job:
+        recipe = Recipe(point.model.name, self.overrides, planner.precision, None, point.changes)
+        return planner.trial(label, recipe, point.model, point.config, self.data).with_seed(SEED)
 
 
 class Journal:
-    def __init__(self, workspace: Workspace, setting: Setting) -> None:
-        models = [space.model for space in setting.spaces]
-        key = digest(
-            [
-                [(model.name, origins_digest(code_origins(model))) for model in models],
-                [
-                    config_digest(setting.overrides.finish(setting.overrides.start(m)))
-                    for m in models
-                ],
-                sorted(setting.overrides.fixed),
-                list(map(definition, setting.spaces)),
-                setting.data.fingerprint,
-                setting.precision,
-            ]
-        )
-        self.folder = workspace.store / "searches" / file_name(setting.search.name) / key
-        self.file = self.folder / "optuna.log"
+    def __init__(self, folder: Path, setting: Setting) -> None:
+        self.folder, self.file = folder, folder / "optuna.log"
+        self.outdated = ""
+        """What has changed since its trials ran, if it is continued all the same."""
         self._setting = setting
-        self._metric = models[0].metric
-        self._direction: Literal["minimize", "maximize"] = (
-            "minimize" if self._metric.lower_is_better else "maximize"
-        )
+        self._metric = setting.spaces[0].model.metric
+
+    def stored(self) -> optuna.Study | None:
+        """Its study as it stands, if it has one."""
+        with suppress(KeyError, ValueError):
+            if self.file.exists():
+                return optuna.load_study(study_name=None, storage=self._storage())
+        return None
 
     def open(self) -> optuna.Study:
         self.folder.mkdir(parents=True, exist_ok=True)
-        # Optuna's own lock is a file that outlives a killed process.
-        lock: Any = FileLock(self.folder / "optuna.lock")
         study = optuna.create_study(
-            storage=JournalStorage(JournalFileBackend(str(self.file), lock)),
+            storage=self._storage(),
             study_name=self._setting.search.name,
-            direction=self._direction,
+            direction=self._setting.direction,
             load_if_exists=True,
         )
         # With one fixed seed, a continued study would draw its first trials again.
         study.sampler = optuna.samplers.TPESampler(seed=len(study.trials))
         return study
+
+    def _storage(self) -> JournalStorage:
+        # Optuna's own lock is a file that outlives a killed process.
+        lock: Any = FileLock(self.folder / "optuna.lock")
+        return JournalStorage(JournalFileBackend(str(self.file), lock))
 
     def summary(self, study: optuna.Study) -> dict[str, Any]:
         """The search as its export holds it, with scores in the table's unit."""
@@ -94,16 +98,18 @@ class Journal:
         ]
         best = best_trial(study)
         data = self._setting.data
+        outdated = self.outdated or next((t["outdated"] for t in trials if "outdated" in t), "")
         return {
             "format": 1,
             "name": self._setting.search.name,
             "data": {"name": data.name, "split": data.split, "fingerprint": data.fingerprint},
             "commit": next((t["commit"] for t in reversed(trials) if t.get("commit")), ""),
             "metric": self._metric.name,
-            "direction": self._direction,
+            "direction": self._setting.direction,
             "trials": trials,
             "importance": importance(study),
             "best": best and next(trial for trial in trials if trial["number"] == best.number),
+            **({"outdated": outdated} if outdated else {}),
         }
 
 

@@ -14,14 +14,17 @@ from filelock import FileLock, Timeout
 
 from tqa_lib.base import files
 from tqa_lib.base.progress import console
+from tqa_lib.engine.plan.declaration import plan
 from tqa_lib.engine.plan.settings.configs import plain
 from tqa_lib.engine.plan.settings.overrides import ConfigFile, Overrides
 from tqa_lib.engine.runner import Runner
-from tqa_lib.engine.search.exploration import SEED, Exploration
-from tqa_lib.engine.search.journal import Journal, Setting, best_trial, counted
+from tqa_lib.engine.search.continuing import changes
+from tqa_lib.engine.search.exploration import Exploration
+from tqa_lib.engine.search.journal import SEED, Journal, Setting, best_trial, counted
 from tqa_lib.engine.search.spaces import Point, sample
-from tqa_lib.engine.sweep import count, plan, run_plan
+from tqa_lib.engine.sweep import count, run_plan
 from tqa_lib.engine.tracking.study_run import StudyRun
+from tqa_lib.identity.changes import in_brief
 from tqa_lib.identity.hashing import digest
 from tqa_lib.report.results import Results, TrialCounts
 from tqa_lib.spec.data import Data
@@ -40,14 +43,18 @@ class Found:
     config_file: Path
 
 
-def run_search(setting: Setting, reported: Data, total: int, seeds: int, runner: Runner) -> Found:
-    journal = Journal(runner.workspace, setting)
+def run_search(
+    journal: Journal, setting: Setting, reported: Data, total: int, seeds: int, runner: Runner
+) -> Found:
     config_file = journal.folder / "best.json"
     with _only_search(journal.folder):
         study = journal.open()
         exploration = Exploration(study, setting, runner, total)
         earlier = counted(study)
         exploration.run()
+        if any(ending.kind != "reused" for ending in exploration.endings):
+            runner.reuse.forget_files()  # an input may have been edited while the trials ran
+            journal.outdated = in_brief(changes(study, setting, runner.planner, runner.reuse))
         summary = journal.summary(study)
         files.write_text(journal.folder / "search.json", json.dumps(summary, indent=1) + "\n")
         best = best_trial(study)
@@ -58,6 +65,9 @@ def run_search(setting: Setting, reported: Data, total: int, seeds: int, runner:
     counts = dataclasses.replace(counts, reused=counts.reused + earlier)
     runner.mirror.flush(_summary(journal, summary))
     confirmation = _confirm(point, setting, reported, seeds, runner) if point else None
+    if confirmation and (outdated := summary.get("outdated")):
+        note = f"The search's trials come from older code or inputs: {outdated}."
+        confirmation = dataclasses.replace(confirmation, notes=(*confirmation.notes, note))
     return Found(summary, counts, confirmation, journal.file, config_file)
 
 
@@ -83,9 +93,9 @@ def _replay(trial: optuna.trial.FrozenTrial) -> Any:
 
 def _config_file(point: Point) -> ConfigFile:
     """Everything in which the point differs from its model's defaults."""
-    defaults, settings = flatten(point.model.config), flatten(point.config)
-    differing = {k: v for k, v in settings.items() if v != defaults[k] or k in point.changes}
-    return ConfigFile(model=point.model.name, settings=plain(differing))
+    defaults, settings = plain(flatten(point.model.config)), plain(flatten(point.config))
+    differing = {k: v for k, v in settings.items() if v != defaults.get(k) or k in point.changes}
+    return ConfigFile(model=point.model.name, settings=differing)
 
 
 def _confirm(point: Point, setting: Setting, data: Data, seeds: int, runner: Runner) -> Results:
@@ -102,7 +112,7 @@ def _confirm(point: Point, setting: Setting, data: Data, seeds: int, runner: Run
     base = overrides.base if overrides.base and overrides.base.is_for(model) else None
     own = Overrides(base, {k: v for k, v in overrides.fixed.items() if k in settings})
     fresh = range(SEED + 1, SEED + 1 + seeds)
-    planned = plan(study, lambda: data, own, rows=None, seeds=fresh, precision=setting.precision)
+    planned = plan(study, runner.planner, lambda: data, own, rows=None, seeds=fresh)
     results = run_plan(planned, runner)
     return dataclasses.replace(results, notes=(*results.notes, f"The best config: {chosen}."))
 

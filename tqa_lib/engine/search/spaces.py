@@ -1,8 +1,6 @@
 """From a search's spaces and one Optuna trial to the model and config that the trial runs."""
 
-import inspect
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
@@ -12,7 +10,6 @@ from tqa_lib.base.errors import InputError, unknown
 from tqa_lib.engine.plan.rows import pick
 from tqa_lib.engine.plan.settings.configs import changed
 from tqa_lib.engine.plan.settings.overrides import Overrides
-from tqa_lib.identity.normalise import essence
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.model import Model
 from tqa_lib.spec.search import Search, Space
@@ -45,24 +42,20 @@ def fitting_spaces(spaces: Sequence[Space], data: Data) -> list[Space]:
     raise InputError(f"{names} cannot be searched on {data.name}")
 
 
-def definition(space: Space) -> str:
-    """The text of a space. Optuna cannot continue a study whose choices have changed."""
-    with suppress(OSError, TypeError, SyntaxError):
-        return essence(inspect.getsource(space.choose).strip().encode(), frozenset())
-    return ""
-
-
 def sample(trial: optuna.Trial, spaces: Sequence[Space], overrides: Overrides) -> Point:
     """Draw a trial's settings. For a trial that already has them, they come back the same."""
     by_name = {space.model.name: space for space in spaces}
     space = by_name[trial.suggest_categorical("model", list(by_name))]
-    start = overrides.start(space.model)
-    suggest = _Suggest(trial, space.model.name, flatten(overrides.finish(start)), overrides)
+    start, defaults = overrides.start(space.model), space.model.config
+    suggest = _Suggest(
+        trial, space.model.name, flatten(overrides.finish(start, defaults)), overrides
+    )
     try:
         space.choose(suggest)
     except ValueError as error:
         raise InputError(f"the space of {space.model.name}: {error}") from error
-    return Point(space.model, suggest.changes, overrides.finish(changed(start, suggest.changes)))
+    config = overrides.finish(changed(start, suggest.changes, defaults), defaults)
+    return Point(space.model, suggest.changes, config)
 
 
 class _Suggest:

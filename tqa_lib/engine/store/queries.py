@@ -1,36 +1,23 @@
-"""Finding tables, trained models and searches in a workspace, without training anything."""
+"""Finding tables, trials and searches in a workspace, without training anything."""
 
+import functools
+import itertools
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tqa_lib.base.errors import InputError, unknown
-from tqa_lib.engine.plan.declaration import Manifest, stored_manifests
-from tqa_lib.engine.plan.settings.configs import changed
 from tqa_lib.engine.store.assemble import assemble
+from tqa_lib.engine.store.freshness import Freshness
+from tqa_lib.engine.store.manifests import Manifest, RowEntry, stored_manifests
 from tqa_lib.engine.store.mlflow_links import Links
 from tqa_lib.engine.store.records import Record
+from tqa_lib.engine.store.unlisted import with_trials
 from tqa_lib.engine.store.workspace import Folder, Workspace, file_name
-from tqa_lib.identity.sources import origins_digest
 from tqa_lib.report.results import Results
 from tqa_lib.spec.data import Data
-from tqa_lib.spec.model import Model, Trained
-
-
-@dataclass(frozen=True)
-class StoredRun:
-    model: Model
-    config: Any
-    trained: Trained
-    data: Data
-    """What it was trained and scored on."""
-    name: str
-    run_id: str | None
-    stale: bool = False
-    """The code that trained it has since changed or moved."""
 
 
 def study_names(workspace: Path) -> list[str]:
@@ -67,61 +54,45 @@ def gather(
     rows: Sequence[str] | None = None,
     seeds: int | None = None,
 ) -> Results:
-    """The stored trials of a manifest's rows, from one version of each model's code."""
-    setups = {row.setup for row in manifest.rows if rows is None or row.key in rows}
-    data = manifest.data.fingerprint, manifest.data.split
-    by_model = defaultdict(list)
-    for _, record in workspace.records():
-        wanted = record.setup in setups and (seeds is None or record.seed < seeds)
-        if wanted and not record.stage and (record.data.fingerprint, record.data.split) == data:
-            by_model[record.model].append(record)
-
-    identities: dict[str, dict[int, str | None]] = defaultdict(dict)
+    """A stored study's results: the trials that it ran, unless other `seeds` are asked for."""
     notes: list[str] = []
-    for model, records in by_model.items():
-        for record in _one_version(records, _current_code(manifest, model), notes):
-            identities[record.setup][record.seed] = record.identity
-    trials = {
-        row.key: identities.get(row.setup) or {0: None}
-        for row in manifest.rows
-        if (row.key in rows if rows else not row.optional or row.setup in identities)
+    if not any(row.trials for row in manifest.rows):
+        manifest, notes = with_trials(workspace, manifest)
+    shown = [r for r in manifest.rows if (r.key in rows if rows else r.trials or not r.optional)]
+    if seeds:
+        shown = _with_seeds(workspace, shown, seeds)
+    freshness = Freshness(workspace, manifest)
+    notes += freshness.notes
+    return assemble(workspace, manifest, shown, freshness=freshness, notes=notes)
+
+
+def find_trial(reference: str, workspace: Workspace) -> Folder:
+    """A job by its MLflow run id, or the first finished seed of `ROW` or `STUDY:ROW`."""
+    for folder, _ in workspace.records():
+        if reference.lower() in (folder.identity, *Links(folder.path).run_ids()):
+            return folder
+    found = {
+        name: gather(workspace, manifest, [row.key]).rows[0].runs
+        for name, (manifest, row) in find_rows(reference, workspace, "run id or row").items()
     }
-    return assemble(workspace, manifest, trials, notes=notes)
+    identities = {runs[0].identity for runs in found.values() if runs}
+    if len(identities) > 1:
+        raise InputError(f"{reference} is a row of several studies: {', '.join(found)}")
+    if not identities:
+        raise InputError(f"{reference} has no finished run")
+    return workspace.folder(identities.pop())
 
 
-def find_run(reference: str, workspace: Path, models: Mapping[str, Model]) -> StoredRun:
-    """A finished trial by its MLflow run id, or the first seed of `ROW` or `STUDY:ROW`."""
-    opened = Workspace(workspace)
-    folder = _by_run_id(opened, reference.strip().lower()) or _by_row(opened, reference.strip())
-    record = folder.record()
-    if not record or record.stage or not folder.result():
-        raise InputError(f"{reference} is not a finished trial")
-    if record.model not in models:
-        raise InputError(f"{reference} is a run of {record.model}: name its script with --script")
-    stages = {name: opened.folder(identity) for name, identity in record.upstream.items()}
-    for part in (folder, *stages.values()):
-        if not part.is_whole():
-            raise InputError(
-                f"the files in {part.path} are damaged. Delete that folder and {folder.path.name}"
-                " beside it, and run the sweep again."
-            )
-    model = models[record.model]
-    try:
-        config = changed(model.config, record.config)
-    except InputError as error:
-        raise InputError(
-            f"the settings of {reference} no longer fit {model.name}, so train it again: {error}"
-        ) from error
-    declaring = (each for each in stored_manifests(opened) if model.name in each.origins)
-    return StoredRun(
-        model,
-        config,
-        Trained(folder.output, {name: stage.output for name, stage in stages.items()}),
-        record.data,
-        record.name,
-        next(iter(Links(folder.path).run_ids()), None),
-        stale=all(_current_code(each, model.name) != record.code for each in declaring),
-    )
+def find_rows(
+    reference: str, workspace: Workspace, kind: str = "row"
+) -> dict[str, tuple[Manifest, RowEntry]]:
+    """The rows that `ROW` or `STUDY:ROW` may mean, by the latter, in each study's latest run."""
+    latest = {each.name: each for each in reversed(stored_manifests(workspace))}
+    rows = {f"{name}:{row.key}": (each, row) for name, each in latest.items() for row in each.rows}
+    for fold in (str, str.lower):
+        if found := {k: v for k, v in rows.items() if fold(reference) in (fold(k), fold(v[1].key))}:
+            return found
+    raise unknown(kind, reference, rows)
 
 
 def find_search(name: str, workspace: Path) -> dict[str, Any]:
@@ -141,50 +112,27 @@ def _names(given: str, data: Data) -> bool:
     )
 
 
-def _current_code(manifest: Manifest, model: str) -> str | None:
-    try:
-        return origins_digest(manifest.origins[model])
-    except (OSError, SyntaxError):
-        return None
+def _with_seeds(workspace: Workspace, rows: Sequence[RowEntry], count: int) -> list[RowEntry]:
+    """More seeds are taken from other studies' trials, if those read the same inputs."""
+    families: dict[str, list[Record]] = defaultdict(list)
+    if any(len(row.trials) < count for row in rows):
+        for _, record in workspace.records():
+            if record.family and record.is_finished:
+                families[record.family].append(record)
+    inputs = functools.cache(workspace.inputs)
 
+    def agree(a: Record, b: Record) -> bool:
+        pairs = itertools.product(a.inputs, b.inputs)
+        return all(inputs(ours).agrees_with(inputs(theirs)) for ours, theirs in pairs)
 
-def _one_version(records: list[Record], current: str | None, notes: list[str]) -> list[Record]:
-    """The records of the current code if any has finished, else of the code that ran last."""
-    chosen = max(records, key=lambda r: (r.status == "finished", r.code == current, r.started))
-    kept = [r for r in records if r.code == chosen.code and r.precision in ("", chosen.precision)]
-    if chosen.code != current:
-        commit = f" (commit {chosen.commit[:10]})" if chosen.commit else ""
-        notes.append(
-            f"These runs of {chosen.model} come from older code{commit}, which has since changed"
-            " or moved. Run the sweep again to bring them up to date."
-        )
-    shown = {(record.setup, record.seed) for record in kept}
-    if others := {(r.setup, r.seed) for r in records if r.status == "finished"} - shown:
-        notes.append(
-            f"Left out: {len(others)} runs of {chosen.model} from other code or precision."
-        )
-    return kept
+    def extended(row: RowEntry) -> RowEntry:
+        first = min(row.trials, default=0)
+        trials = dict.fromkeys(range(first, first + count), "-")
+        own = (workspace.folder(identity).record() for identity in row.trials.values())
+        if model := next((record for record in own if record and record.is_finished), None):
+            others = (record for record in families[model.family] if record.seed in trials)
+            trials |= {record.seed: record.identity for record in others if agree(record, model)}
+        trials |= {seed: identity for seed, identity in row.trials.items() if seed in trials}
+        return row.model_copy(update={"trials": trials})
 
-
-def _by_run_id(workspace: Workspace, run_id: str) -> Folder | None:
-    for folder, _ in workspace.records():
-        if run_id == folder.identity or run_id in Links(folder.path).run_ids():
-            return folder
-    return None
-
-
-def _by_row(workspace: Workspace, reference: str) -> Folder:
-    latest = {each.name: each for each in reversed(stored_manifests(workspace))}
-    rows = {f"{name}:{row.key}": (each, row) for name, each in latest.items() for row in each.rows}
-    found = {}
-    for name, (manifest, row) in rows.items():
-        if reference.lower() in (name.lower(), row.key.lower()):
-            found[name] = gather(workspace, manifest, [row.key]).rows[0].runs
-    if not found:
-        raise unknown("run id or row", reference, rows)
-    identities = {runs[0].identity for runs in found.values() if runs}
-    if len(identities) > 1:
-        raise InputError(f"{reference} is a row of several studies: {', '.join(found)}")
-    if not identities:
-        raise InputError(f"{reference} has no finished run")
-    return workspace.folder(identities.pop())
+    return list(map(extended, rows))

@@ -45,10 +45,28 @@ class Record(pydantic.BaseModel):
     details: str = ""
     """The traceback, and the end of what the job printed."""
     history: list[EpochRecord] = []
+    family: str = ""
+    """A hash of all that was known to decide its result beforehand, but for the seed.
+
+    Format 1 has neither this nor the fields below.
+    """
+    parts: dict[str, str] = {}
+    """What went into `family`, so that a difference can be named."""
+    types: dict[str, str] = {}
+    """The class of each group of settings."""
+    inputs: list[str] = []
+    """The stored records of what it, its stages and `prepare` read."""
+    files_read: str = ""
+    """A hash of the data files among its own inputs."""
+    warnings: list[str] = []
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status == "finished"
 
 
 class Result(pydantic.BaseModel, ser_json_inf_nan="constants"):
-    """Written by the worker, with the job's output. A job that has one is finished."""
+    """Written by the worker, with the job's output."""
 
     ended: float
     seconds: float
@@ -73,4 +91,8 @@ class StoredOutcomes(pydantic.BaseModel, ser_json_inf_nan="constants"):
         return cls(**columns, predictions=outcomes.predictions, metrics=outcomes.metrics)
 
     def restore(self) -> Outcomes:
-        return Outcomes(**dict(self))
+        return Outcomes(**{name: getattr(self, name) for name in StoredOutcomes.model_fields})
+
+
+class StoredBaseline(StoredOutcomes):
+    inputs: list[str] = []

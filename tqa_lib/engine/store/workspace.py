@@ -1,7 +1,9 @@
 """The workspace is the truth: one folder per identity, written atomically, claimed by a lock."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -13,8 +15,13 @@ from tqa_lib.base import files
 from tqa_lib.base.errors import InputError
 from tqa_lib.engine.store.records import Record, Result, StoredOutcomes
 from tqa_lib.identity.hashing import digest
+from tqa_lib.identity.inputs import Inputs
+from tqa_lib.identity.script import Code
 
-FORMAT = 1
+FORMAT = 2
+_READABLE = ("1", "2")
+ATTEMPT = "attempt"
+"""The folder that keeps the log of a job that did not finish."""
 CHECKPOINT = "checkpoint-"
 
 M = TypeVar("M", bound=pydantic.BaseModel)
@@ -47,7 +54,10 @@ class Folder:
         self.output = path / "result" / "output"
 
     def record(self) -> Record | None:
-        return load(Record, self.path / "record.json")
+        record = load(Record, self.path / "record.json")
+        if record and not record.family and self.result():  # format 1 went by the result alone
+            record.status = "finished"
+        return record
 
     def save(self, record: Record) -> None:
         save(record, self.path / "record.json")
@@ -61,6 +71,17 @@ class Folder:
     def is_whole(self) -> bool:
         """Whether the result, weights included, is exactly as the worker wrote it."""
         return files.is_whole(self.path / "result")
+
+    def is_usable(self, record: Record) -> bool:
+        """Whether it has finished, and a trial's outcomes or a stage's output are undamaged."""
+        if not record.is_finished or not self.result():
+            return False
+        return self.is_whole() if record.stage else self.outcomes() is not None
+
+    def log(self) -> Path | None:
+        """What the job printed, or has printed so far if it is running on this machine."""
+        places = ("result", "scratch/result", ATTEMPT)
+        return next(filter(Path.exists, (self.path / p / "log.txt" for p in places)), None)
 
     def drop_checkpoints(self) -> None:
         for checkpoint in self.path.glob(f"{CHECKPOINT}*"):
@@ -87,15 +108,17 @@ class Workspace:
             raise InputError(f"the workspace {self.root} is a file, not a folder")
         with suppress(FileNotFoundError):
             found = (self.store / "format").read_text().strip()
-            if found != str(FORMAT):
+            if found not in _READABLE:
                 raise InputError(
-                    f"{self.store} has format {found!r}, and this release reads format {FORMAT}."
+                    f"{self.store} has format {found!r}, and this release reads up to {FORMAT}."
                     " Upgrade tqa-lib, or choose another --workspace."
                 )
 
     def create(self) -> None:
-        if not (self.store / "format").exists():
-            files.write_text(self.store / "format", f"{FORMAT}\n")
+        """Also raises format 1 to 2, which only adds to it."""
+        file = self.store / "format"
+        if not file.exists() or file.read_text().strip() != str(FORMAT):
+            files.write_text(file, f"{FORMAT}\n")
 
     def folder(self, identity: str) -> Folder:
         return Folder(self.store / "jobs" / identity)
@@ -104,3 +127,47 @@ class Workspace:
         for folder in map(Folder, sorted(self.store.glob("jobs/*"))):
             if record := folder.path.is_dir() and folder.record():
                 yield folder, record
+
+    def release_abandoned(self, records: Iterable[Record]) -> None:
+        """Mark as interrupted those of some jobs that a sweep was running when it was killed."""
+        for folder in (self.folder(each.identity) for each in records if each.status == "running"):
+            if lock := folder.claim():
+                try:
+                    if (record := folder.record()) and record.status == "running":
+                        folder.save(record.model_copy(update={"status": "interrupted"}))
+                finally:
+                    lock.release()
+
+    def keep_inputs(self, inputs: Inputs) -> str:
+        """Store a record of inputs, which many jobs may share, and return its name."""
+        name = digest(text := inputs.dump())
+        if not Inputs.load(path := self.store / "inputs" / f"{name}.json"):
+            files.write_text(path, text)
+        return name
+
+    def inputs(self, name: str) -> Inputs:
+        found = Inputs.load(self.store / "inputs" / f"{name}.json")
+        return found or Inputs(doubts=["the record of its inputs is damaged"])
+
+    def keep_code(self, code: Code) -> None:
+        if not (path := self.store / "code" / f"{code.digest}.json").exists():
+            files.write_text(path, json.dumps(code.parts))
+
+    def code_parts(self, name: str) -> dict[str, str]:
+        with suppress(OSError, ValueError):
+            return dict(json.loads((self.store / "code" / f"{name}.json").read_bytes()))
+        return {}
+
+    def written(self) -> dict[str, set[str]]:
+        """The paths that jobs have written outside the workspace, with the digests they left."""
+        found = defaultdict(set)
+        with suppress(FileNotFoundError):
+            for line in (self.store / "written.jsonl").read_bytes().splitlines():
+                with suppress(ValueError):  # a line that a kill cut short
+                    for name, content in json.loads(line).items():
+                        found[name].add(content)
+        return dict(found)
+
+    def add_written(self, written: Mapping[str, str]) -> None:
+        with (self.store / "written.jsonl").open("ab", buffering=0) as file:
+            file.write(f"\n{json.dumps(written)}".encode())

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tqa_lib.engine.store.records import Record, Result
-from tqa_lib.engine.store.workspace import Folder
+from tqa_lib.engine.store.workspace import ATTEMPT, Folder
 from tqa_lib.engine.tracking.captured import ARTIFACTS, Captured, Point
 from tqa_lib.engine.tracking.names import Names, key, logged_key, text
 
@@ -36,7 +36,7 @@ class Contents:
         self._renamed: dict[str, str] = {}
 
         has_ended = record.status != "running"
-        place = folder.output.parent if record.status == "finished" else folder.path
+        place = folder.output.parent if record.is_finished else folder.path / ATTEMPT
         captured = Captured.read(place / "mlflow") if has_ended else Captured()
         self._add_metrics(folder, record, result, captured)
         self._add_params(record, captured)

@@ -11,7 +11,7 @@ from tabulate import tabulate
 from tqa_lib.base import files
 from tqa_lib.base.errors import InputError
 from tqa_lib.base.progress import console
-from tqa_lib.engine.store.queries import StoredRun
+from tqa_lib.engine.stored_runs import StoredRun
 from tqa_lib.identity.hashing import digest
 from tqa_lib.qa.commands.trained import (
     as_record,

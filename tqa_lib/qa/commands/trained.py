@@ -9,7 +9,7 @@ from typing import Any
 
 from tqa_lib.base.errors import InputError
 from tqa_lib.base.progress import console
-from tqa_lib.engine.store.queries import StoredRun, find_run
+from tqa_lib.engine.stored_runs import StoredRun, find_run
 from tqa_lib.fgcn import FGCN
 from tqa_lib.gennet import GENNET
 from tqa_lib.qa.datasets.catalog import open_race, open_tqa
@@ -28,10 +28,10 @@ def open_run(reference: str, workspace: Path, script: Path | None) -> StoredRun:
     run = find_run(reference, workspace, {model.name: model for model in models})
     if run.model.predict is None:
         raise InputError(f"the model {run.model.name!r} has no `predict`, so it cannot answer")
-    if run.stale:
+    if run.outdated:
         console.print(
-            f"The code of {run.model.name} has changed or moved since {run.name} was trained, so"
-            " its answers may differ from its table's. Run the sweep again to bring it up to date.",
+            f"{run.name} comes from older code or inputs ({run.outdated}), so its answers may"
+            " differ from its table's. Run the sweep again to bring it up to date.",
             style="yellow",
         )
     return run

@@ -4,8 +4,8 @@ from typing import Literal
 
 import pytest
 
+from tests.engine.planning import trial_job
 from tqa_lib import Data, InputError, Model, Precision, Row, Stage, Study, grid, setting
-from tqa_lib.engine.plan.jobs import trial_job
 from tqa_lib.engine.plan.rows import variants
 from tqa_lib.engine.plan.settings.configs import config_digest
 from tqa_lib.engine.plan.settings.overrides import Overrides
@@ -53,7 +53,7 @@ def configs(rows, *assignments, file=None):
 
 def job(*assignments, seed=0, data="d", split="val", precision="float32"):
     config = configs([Row("a")], *assignments)["a"]
-    return trial_job("a", MODEL, config, seed, Data("", data, split), precision)
+    return trial_job(MODEL, config, seed, Data("", data, split), precision)
 
 
 @pytest.mark.parametrize(
@@ -145,19 +145,19 @@ def test_identity_follows_what_decides_the_result():
         job(split="test"),
         job(precision="bfloat16"),
     ]
-    assert len({each.identity for each in different}) == len(different)
-    assert job("train.lr=0.001", "train.precision=float32").identity == job().identity
+    assert len({each.key for each in different}) == len(different)
+    assert job("train.lr=0.001", "train.precision=float32").key == job().key
 
 
 def test_a_stage_depends_only_on_its_own_settings():
-    assert job("flag=false").needs[0].identity == job().needs[0].identity
-    assert job("train.lr=1").needs[0].identity != job().needs[0].identity
+    assert job("flag=false").needs[0].key == job().needs[0].key
+    assert job("train.lr=1").needs[0].key != job().needs[0].key
 
 
 def test_a_file_counts_by_its_content_not_its_name(tmp_path):
     for name, text in {"a": "same", "b": "same", "c": "other"}.items():
         (tmp_path / name).write_text(text)
-    a, b, c = (job(f"vectors={tmp_path / name}").identity for name in "abc")
+    a, b, c = (job(f"vectors={tmp_path / name}").key for name in "abc")
     assert a == b != c
     with pytest.raises(InputError, match="cannot read"):
         job(f"vectors={tmp_path / 'missing'}")
@@ -188,8 +188,8 @@ def test_two_stages_cannot_share_a_name():
     def job(*rates):
         stages = [Stage("warm", Train(lr=rate), train) for rate in rates]
         model = Model("m", Config(), train, stages=lambda config: stages)
-        return trial_job("row", model, model.config, 0, Data("d", "f", "val"), "float32")
+        return trial_job(model, model.config)
 
-    assert len({stage.identity for stage in job(0.1, 0.1).upstream()}) == 1
+    assert len({stage.key for stage in job(0.1, 0.1).upstream()}) == 1
     with pytest.raises(InputError, match="two different stages of m are named 'warm'"):
         job(0.1, 0.2)

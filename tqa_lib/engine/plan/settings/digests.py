@@ -28,7 +28,7 @@ def _hashable(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(map(_hashable, value), key=digest)
     if isinstance(value, Path):
-        return value
+        return value if value.is_file() else str(value)
     with suppress(ValueError, TypeError, RecursionError):
         return to_jsonable_python(_steady(value))
     return _state(value, ())

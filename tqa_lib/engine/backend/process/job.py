@@ -1,0 +1,166 @@
+"""One job, as it runs in its own process."""
+
+import bdb
+import faulthandler
+import math
+import os
+import platform
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NoReturn
+
+from tqa_lib.engine.backend.process import forking, messages, random_state
+from tqa_lib.engine.backend.process.messages import Failed, Reported, Returned, Started, Task
+from tqa_lib.engine.plan.recipes import Declared, Recipe
+from tqa_lib.engine.store.provenance import processor
+from tqa_lib.engine.store.records import StoredOutcomes
+from tqa_lib.engine.store.workspace import save
+from tqa_lib.engine.tracking.capture import capturing
+from tqa_lib.identity import observer
+from tqa_lib.identity.inputs import models_code, unobserved
+from tqa_lib.identity.script import Script
+from tqa_lib.spec.outcomes import Outcomes
+from tqa_lib.spec.study import Study
+from tqa_lib.spec.trial import Epoch, Trial
+
+SHOW_STACK = signal.SIGXCPU
+_RANDOM = "random.json"
+
+
+@dataclass(frozen=True)
+class Scripted:
+    """The script at `main()`, as each job's process finds it."""
+
+    declared: Declared
+    script: Script
+    inheritance: forking.Inheritance = field(default_factory=forking.Inheritance)
+    warnings: list[str] = field(default_factory=list)
+
+    def run_job(self, channel: Connection) -> NoReturn:
+        task: Task = channel.recv()
+        forking.use_plain_streams()
+        faulthandler.enable(2)
+        faulthandler.register(SHOW_STACK, 2)
+        self.inheritance.take_up(task.threads)
+        project = replace(self.script.project, data=task.data.path)
+        channel.send(Started(project, dict(os.environ), self.warnings))
+        pid = os.getpid()
+        ending: Returned | Failed
+        try:
+            ending = self._work(task, channel)
+        except BaseException as error:
+            ending = _failure(error)
+        if os.getpid() == pid:  # and not a fork that the job made, on its way out
+            channel.send(ending)
+        forking.end_process()
+
+    def _work(self, task: Task, channel: Connection) -> Returned:
+        result, device = task.folder / messages.RESULT, _device(task)
+        call = self._call(task, device, channel)
+        ignored = unobserved(task.folder, *task.unobserved)
+        kept = [*models_code(), *self.script.packages]
+        with capturing(result / "mlflow"):
+            observer.log_to(str(task.events), ignored, kept)
+            random_state.seed(task.seed)
+            began = time.monotonic()
+            returned = call()
+            seconds = time.monotonic() - began
+            observer.stop()
+        if isinstance(task.work, Recipe) and task.work.stages:
+            figures = {str(name): float(value) for name, value in (returned or {}).items()}
+            return Returned(seconds, _hardware(device), figures)
+        if not isinstance(returned, Outcomes):
+            raise TypeError(f"it must return Outcomes, not {type(returned).__name__}")
+        save(StoredOutcomes.of(returned), result / "outcomes.json")
+        return Returned(seconds, _hardware(device), returned.metrics)
+
+    def _call(self, task: Task, device: str, channel: Connection) -> Callable[[], Any]:
+        if not isinstance(task.work, Recipe):
+            assert isinstance(self.declared, Study)
+            score = self.declared.baselines[task.work].score
+            return lambda: score(task.data)
+        train, config = task.work.follow(self.declared)
+        trial = Trial(
+            task.seed,
+            task.folder / messages.RESULT / "output",
+            data=task.prepared,
+            split=task.data.split,
+            stages=task.stages,
+            device=device,
+            checkpoint=task.resumed and next((task.resumed / "state").iterdir()),
+            on_epoch=_Reporter(channel, task.folder),
+        )
+        if task.resumed:
+            random_state.restore_at_loop(task.resumed / _RANDOM)
+        return lambda: train(config, trial)
+
+
+class _Reporter:
+    def __init__(self, channel: Connection, folder: Path) -> None:
+        self._channel, self._folder = channel, folder
+        self._lock, self._began = threading.Lock(), time.monotonic()
+
+    def __call__(self, epoch: Epoch) -> None:
+        for name, value in epoch.metrics.items():
+            if not math.isfinite(value):
+                problem = "NaN" if math.isnan(value) else "infinite"
+                raise FloatingPointError(f"{name} is {problem} in epoch {epoch.number}")
+        with self._lock, observer.paused():
+            if epoch.checkpoint:
+                self._take(Path(epoch.checkpoint).absolute())
+            numbers = int(epoch.number), int(epoch.total), time.monotonic() - self._began
+            self._channel.send(Reported(*numbers, dict(epoch.metrics), bool(epoch.checkpoint)))
+            self._channel.recv()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A trial may be sent to a pool's workers, which have nothing to report to."""
+        return getattr, (Trial, "on_epoch")
+
+    def _take(self, checkpoint: Path) -> None:
+        """A folder is copied, since trainers that write folders go back to them."""
+        folder = self._folder / messages.CHECKPOINT
+        (folder / "state").mkdir(parents=True)
+        if checkpoint.is_dir():
+            copy = folder / "state" / checkpoint.resolve().name
+            shutil.copytree(checkpoint, copy, ignore_dangling_symlinks=True)
+        elif checkpoint.is_symlink():
+            shutil.copy(checkpoint, folder / "state")
+        else:
+            shutil.move(checkpoint, folder / "state")
+        random_state.save(folder / _RANDOM)
+
+
+def _failure(error: BaseException) -> Failed:
+    if isinstance(error, bdb.BdbQuit):
+        summary = "it stopped at a breakpoint, where nobody can answer it. Use --debug"
+    else:
+        summary = f"{type(error).__name__}: {traceback.TracebackException.from_exception(error)}"
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals is globals():
+        frames = frames.tb_next
+    account = traceback.format_exception(type(error), error, frames or error.__traceback__)
+    return Failed(summary.strip(": \n")[:500], "".join(account))
+
+
+def _device(task: Task) -> str:
+    if task.has_gpu:
+        try:
+            import torch
+        except ImportError:
+            return "cpu"
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    return "cpu"
+
+
+def _hardware(device: str) -> str:
+    if device == "cuda":
+        return str(sys.modules["torch"].cuda.get_device_name())
+    return processor().get("model name") or platform.machine()

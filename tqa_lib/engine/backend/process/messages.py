@@ -1,0 +1,68 @@
+"""What a job's process and its supervisor tell each other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tqa_lib.engine.plan.recipes import Recipe
+from tqa_lib.identity.project import Project
+from tqa_lib.spec.data import Data
+
+# What lies in a task's folder.
+RESULT = "result"
+LOG = f"{RESULT}/log.txt"
+CHECKPOINT = "checkpoint"
+
+
+@dataclass(frozen=True)
+class Task:
+    folder: Path
+    events: Path
+    """Where it logs what it reads and writes."""
+    data: Data
+    work: Recipe | int
+    """A trial or stage, or the position of one of the study's baselines."""
+    seed: int = 0
+    prepared: Path | None = None
+    """What `trial.data` is on this machine."""
+    stages: Mapping[str, Path] = field(default_factory=dict)
+    resumed: Path | None = None
+    """A checkpoint's folder."""
+    threads: int | None = None
+    """None leaves them as the script had them."""
+    has_gpu: bool = False
+    unobserved: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Started:
+    project: Project
+    environment: dict[str, str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Reported:
+    """The process waits for an answer, so that a checkpoint is safe before training goes on."""
+
+    number: int
+    total: int
+    seconds: float
+    metrics: dict[str, float]
+    has_checkpoint: bool
+
+
+@dataclass(frozen=True)
+class Returned:
+    seconds: float
+    hardware: str
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Failed:
+    error: str
+    details: str = ""
+    """The traceback; by the time that the supervisor has it, after the last output."""
+    was_killed: bool = False
+    """From outside, so that another attempt may succeed."""

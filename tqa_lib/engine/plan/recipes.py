@@ -1,0 +1,54 @@
+"""How a job's process finds its function and config in the script. Neither is pickled."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tqa_lib.engine.plan.rows import models_of, variant
+from tqa_lib.engine.plan.settings.configs import changed, with_precision
+from tqa_lib.engine.plan.settings.overrides import Overrides
+from tqa_lib.spec.model import Model, Stage
+from tqa_lib.spec.search import Search
+from tqa_lib.spec.study import Study
+
+Declared = Study | Search
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A row of the script's study, or else some changes to a model's defaults."""
+
+    model: str
+    overrides: Overrides
+    precision: str
+    row: str | None = None
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    stages: tuple[int, ...] = ()
+    """For a stage, the way to it: a position in the model's stages, then in that one's needs."""
+
+    def follow(self, declared: Declared) -> tuple[Callable[..., Any], Any]:
+        """The function to call, and its config."""
+        part: Model | Stage
+        part, config = self.row_config(declared)
+        for position in self.stages:
+            part = stages_of(part, with_precision(config, self.precision))[position]
+            config = part.config
+        return part.train, with_precision(config, self.precision)
+
+    def row_config(self, declared: Declared) -> tuple[Model, Any]:
+        if isinstance(declared, Study) and self.row is not None:
+            found = variant(declared, self.overrides, self.row)
+            return found.model, found.config
+        model = next(each for each in all_models(declared) if each.name == self.model)
+        start = changed(self.overrides.start(model), self.changes, model.config)
+        return model, self.overrides.finish(start, model.config)
+
+
+def all_models(declared: Declared) -> list[Model]:
+    if isinstance(declared, Study):
+        return models_of(declared)
+    return [space.model for space in declared.spaces]
+
+
+def stages_of(part: Model | Stage, config: Any) -> list[Stage]:
+    return list(part.needs if isinstance(part, Stage) else part.stages(config))

@@ -1,0 +1,49 @@
+"""Trials that a manifest does not list, found by their settings.
+
+That is how a manifest of format 1 finds its trials, and a shipped study that has never run finds
+those that it shares with another.
+"""
+
+from collections import defaultdict
+
+from tqa_lib.engine.store.manifests import Manifest, stored_manifests
+from tqa_lib.engine.store.records import Record
+from tqa_lib.engine.store.workspace import Workspace
+
+
+def with_trials(workspace: Workspace, manifest: Manifest) -> tuple[Manifest, list[str]]:
+    """The manifest with its rows' trials, from one version of each model's code, and notes."""
+    setups = {row.setup for row in manifest.rows}
+    data = manifest.data.fingerprint, manifest.data.split
+    by_model = defaultdict(list)
+    for _, record in workspace.records():
+        fits = record.setup in setups and (record.data.fingerprint, record.data.split) == data
+        # What a later release has trained for another study must not change a stored table.
+        if fits and not record.stage and not (manifest.format == 1 and record.family):
+            by_model[record.model].append(record)
+
+    trials: dict[str, dict[int, str]] = defaultdict(dict)
+    notes = []
+    for model, records in by_model.items():
+        kept = _latest_version(records)
+        for record in sorted(kept, key=_preference):
+            trials[record.setup][record.seed] = record.identity
+        shown = {(record.setup, record.seed) for record in kept}
+        if others := {(r.setup, r.seed) for r in records if r.is_finished} - shown:
+            notes.append(f"Left out: {len(others)} runs of {model} from other code or precision.")
+    rows = [row.model_copy(update={"trials": trials[row.setup]}) for row in manifest.rows]
+    found = manifest.model_copy(update={"rows": rows})
+    for other in reversed(stored_manifests(workspace) if manifest.format > 1 else []):
+        if other.sources.keys() & {record.code for each in by_model.values() for record in each}:
+            found.roots, found.script = other.roots, other.script
+            found.sources = found.sources | other.sources
+    return found, notes
+
+
+def _latest_version(records: list[Record]) -> list[Record]:
+    chosen = max(records, key=_preference)
+    return [r for r in records if r.code == chosen.code and r.precision in ("", chosen.precision)]
+
+
+def _preference(record: Record) -> tuple[bool, float]:
+    return record.is_finished, record.started

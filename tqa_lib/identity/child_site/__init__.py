@@ -1,0 +1,1 @@
+"""Put on the `PYTHONPATH` of a job's child processes, so that they are observed too."""

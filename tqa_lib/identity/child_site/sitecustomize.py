@@ -1,0 +1,29 @@
+"""Python imports this as it starts. It begins observing, then runs the file that it hides."""
+
+import importlib.machinery
+import importlib.util
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def _run(spec: Any) -> Any:
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _start(here: Path) -> None:
+    elsewhere = [folder for folder in sys.path if folder != str(here)]
+    if hidden := importlib.machinery.PathFinder.find_spec("sitecustomize", elsewhere):
+        _run(hidden)
+    observer = _run(importlib.util.spec_from_file_location("observer", here.parent / "observer.py"))
+    settings = json.loads(os.environ.get(observer.VARIABLE, "[]"))
+    if settings and Path(settings[0]).parent.is_dir():
+        observer.log_to(*settings)
+
+
+if __name__ == "sitecustomize":
+    _start(Path(__file__).parent)

@@ -1,0 +1,329 @@
+"""The running script as it stands at `main()`, and the part of it that can reach some functions.
+
+Two views are joined. The live one follows the functions to the globals that they read, and hashes
+those by value, so it does not matter how they came to be. The written one is the source behind the
+same names, with every statement that acts on something else, such as a library's settings.
+"""
+
+import ast
+import functools
+import inspect
+import os
+import re
+import sys
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from tqa_lib.identity.hashing import digest
+from tqa_lib.identity.normalise import EVERYTHING, Chain, Normalised, normalise
+from tqa_lib.identity.project import LIBRARY, Project, file_of, is_models, is_users, is_within
+from tqa_lib.identity.sources import Sources
+from tqa_lib.identity.values import Hashed, Hasher, Namespace, follow
+
+SCRIPT = "__main__"
+FLAGS = "the script's own flags"
+
+_READS_FLAGS = re.compile(r"\b(argv|parse_args|parse_known_args)\b")
+
+
+@dataclass(frozen=True)
+class Source:
+    """What counted of a file, in a form that can be checked without running anything."""
+
+    file: str
+    needed: tuple[str, ...]
+    is_script: bool
+    digest: str
+
+    def is_unchanged(self, project: Project) -> bool:
+        with suppress(OSError, SyntaxError, ValueError):
+            source = Path(project.path(self.file)).read_bytes()
+            now = normalise(source, frozenset(self.needed), self.is_script)
+            return digest(now.text) == self.digest
+        return False
+
+
+@dataclass(frozen=True)
+class Code:
+    """The code and state that can reach some functions."""
+
+    parts: dict[str, str]
+    """Digests by label: a module's name for its source, and `module:name` for a value."""
+    sources: tuple[Source, ...]
+    strings: frozenset[str]
+    """The strings and paths in it, which may name files that C code opens."""
+    imports: frozenset[str]
+    """The modules that it imports when it is called."""
+    sets_threads: bool
+    """Whether the user's code chooses how many threads torch uses."""
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return digest(self.parts)
+
+
+class Script:
+    """Make it inside `main()`. Each value is hashed when first asked for, and never again."""
+
+    def __init__(
+        self,
+        workspace: Path,
+        arguments: Sequence[str] | None = None,
+        project: Project | None = None,
+    ) -> None:
+        """`arguments` are the flags that the sweep takes for itself."""
+        file = file_of(sys.modules.get(SCRIPT))
+        self.file = file if file and is_users(file) else ""
+        self.project = project or Project.around(Path(file) if self.file else None, workspace)
+        self.environment = dict(os.environ)
+        self.directory, self.path = Path.cwd(), list(sys.path)
+        self.arguments = list(sys.argv[1:] if arguments is None else arguments)
+        self.packages: set[str] = set()
+        """The folders of installed packages that define a training function, and so count."""
+        self.sources = Sources(self.counts)
+        self.loaded = {name: file_of(module) for name, module in list(sys.modules.items())}
+        self.modules = {name: file for name, file in self.loaded.items() if file and is_users(file)}
+        self.modules.pop("__mp_main__", None)
+        self.outputs = {file.path for file in psutil.Process().open_files() if _is_output(file)}
+        """Files that the script holds open for writing, such as its log."""
+        self.hasher = Hasher(self.counts, self._aliases(), self.arguments)
+        self._locals = _callers_locals()
+        self._globals: dict[tuple[int, Chain], Hashed] = {}
+        self._roots: dict[tuple[int, ...], tuple[Hashed, tuple[Any, ...]]] = {}
+        self._code: dict[tuple[str, frozenset[tuple[int, Chain]]], Code] = {}
+        self.state = functools.cache(self._state)
+        self._closure = functools.cache(functools.partial(self.sources.closure, lazy=True))
+
+    def counts(self, file: str) -> bool:
+        """Whether a source file can decide a result."""
+        return is_users(file) or is_models(file) or any(is_within(file, p) for p in self.packages)
+
+    def code(self, *roots: Any, config: Hashed | None = None) -> Code:
+        """What can reach some functions, with the classes and functions that their config holds."""
+        if (ids := tuple(map(id, roots))) not in self._roots:
+            self.packages.update(filter(None, map(_installed_package, roots)))
+            self._roots[ids] = self.hasher(roots), roots  # they keep their ids
+        bound, held = self._roots[ids][0], config or Hashed()
+        key = bound.digest, frozenset((id(space), chain) for space, chain in held.globals)
+        if key not in self._code:
+            reached = [*bound.globals, *held.globals]
+            start = replace(bound, globals=reached, imports=bound.imports | held.imports)
+            self._code[key] = self._reach(start, {"": bound.digest})
+        return self._code[key]
+
+    def closure(self) -> tuple[dict[str, str], set[str]]:
+        """As `Sources.closure`, for all that the code seen so far may come to import."""
+        named = {label.partition(":")[0] for code in self._code.values() for label in code.parts}
+        imports = (name for code in self._code.values() for name in code.imports)
+        return self._closure(frozenset([*self.modules, *named, *imports]))
+
+    def strings(self) -> frozenset[str]:
+        """Those in all the code seen so far."""
+        return frozenset().union(*(code.strings for code in self._code.values()))
+
+    def literals(self, file: str) -> frozenset[str]:
+        """All the strings in a source file, its declarations included."""
+        with suppress(SyntaxError, ValueError):
+            nodes = ast.walk(ast.parse(self.sources.read(file)))
+            values = (node.value for node in nodes if isinstance(node, ast.Constant))
+            return frozenset(value for value in values if isinstance(value, str))
+        return frozenset()
+
+    def values(self, *codes: Code) -> dict[str, str]:
+        """The digests of the user's own values in some code, or in all that has been seen."""
+        parts = (each for code in codes or self._code.values() for each in code.parts.items())
+        users = {SCRIPT, *self.modules}
+        return {label: v for label, v in parts if ":" in label and label.partition(":")[0] in users}
+
+    def differences(self, values: Mapping[str, str]) -> list[str]:
+        """Which of some `values` are not what they were hashed to."""
+        changed = []
+        for label, then in values.items():
+            module, _, name = label.partition(":")
+            space = vars(sys.modules[module]) if module in sys.modules else {}
+            target = follow(space, tuple(name.split(".")))
+            if target and self.hasher(target[2]).digest != then:
+                changed.append(self.describe(label))
+        return changed
+
+    @staticmethod
+    def command_line() -> list[str]:
+        """The words after the script's name, whatever the script has made of `sys.argv`."""
+        after = sys.orig_argv[1:]
+        while after and after[0].startswith("-") and after[0] not in ("-c", "-m"):
+            after = after[2:] if after[0] in ("-W", "-X") else after[1:]
+        return after[2:] if after[:1] in (["-c"], ["-m"]) else after[1:]
+
+    def used_by(self, imported: Iterable[str]) -> tuple[dict[str, str], list[str]]:
+        """For modules that a job imported: the files of those loaded here, and their `state`s."""
+        names = set(imported)
+        files, _ = self.sources.closure((name for name in names if ":" not in name), lazy=False)
+        states = [name for name in files if name in self.modules]
+        states += [name for name in names if ":" in name]
+        if any(_READS_FLAGS.search(self._whole(file).text) for file in files.values()):
+            states.append(FLAGS)
+        return {name: file for name, file in files.items() if name in self.loaded}, states
+
+    def settle(self) -> None:
+        """Hash the state of every helper now, before code runs here that may change it."""
+        for name in self.modules.keys() - {SCRIPT}:
+            self.state(name)
+
+    def describe(self, label: str) -> str:
+        """One of the `Code.parts`, or a `state`, as a message names it."""
+        module, colon, name = label.partition(":")
+        if colon:
+            return name if module == SCRIPT else f"{module}.{name}"
+        file = self.sources.locate(label) if re.fullmatch(r"[\w.]+", label) else ""
+        return self.project.name(file) if file else label or "the function or its arguments"
+
+    def _state(self, name: str) -> str:
+        """A digest of a loaded module's values, of `module:name`, or of `FLAGS`."""
+        if name == FLAGS:
+            return self._flags()
+        module, _, member = name.partition(":")
+        if module != SCRIPT and module not in self.modules:
+            return ""
+        start = Hashed(globals=[(vars(sys.modules[module]), (member or EVERYTHING,))])
+        return self._reach(start, {}).digest
+
+    def _flags(self) -> str:
+        """The command line after the script's name, without what the sweep itself takes."""
+        ours, own = Counter(self.arguments), []
+        for word in reversed(self.command_line() if self.file else []):
+            ours[word] -= 1
+            own += [word] * (ours[word] < 0)
+        return self.hasher(tuple(own)).digest
+
+    def _reach(self, start: Hashed, parts: dict[str, str]) -> Code:
+        found, needed = [start], defaultdict[str, set[str]](set)
+        pending = [*start.globals, *self._read_by_effects()]
+        done: set[tuple[int, Chain]] = set()
+        while pending:
+            space, chain = pending.pop()
+            if (id(space), chain) in done:
+                continue
+            done.add((id(space), chain))
+            if chain == (EVERYTHING,):
+                pending += ((space, (name,)) for name in self._everything(space))
+            elif target := follow(space, chain):
+                needed[space["__name__"]].add(chain[0])
+                owner, name, value = target
+                if value is sys.modules:
+                    pending += ((vars(sys.modules[m]), (EVERYTHING,)) for m in self.modules)
+                elif value is sys.argv:
+                    parts[FLAGS] = self._flags()
+                elif self._is_counted(owner):
+                    if (id(owner), name) not in self._globals:
+                        self._globals[id(owner), name] = self.hasher(value)
+                    found.append(hashed := self._globals[id(owner), name])
+                    needed[owner["__name__"]].add(name[0])
+                    parts[f"{owner['__name__']}:{'.'.join(name)}"] = hashed.digest
+                    pending += hashed.globals
+        if any(_READS_FLAGS.fullmatch(name) for each in found for name in each.attributes):
+            parts[FLAGS] = self._flags()
+        strings = set().union(*(each.strings for each in found))
+        sources, sets_threads = [], False
+        for module, file in (self.modules | {m: self.sources.locate(m) for m in needed}).items():
+            if file.endswith(".py") and self.counts(file):
+                written = self._written(module, file, frozenset(needed[module]))
+                if written.text:
+                    parts[module] = digest(written.text)
+                    strings |= written.literals
+                    sets_threads |= is_users(file) and "set_num_threads" in written.text
+                    names, place = tuple(sorted(needed[module])), self.project.name(file)
+                    sources.append(Source(place, names, module == SCRIPT, parts[module]))
+        imports = frozenset().union(*(each.imports for each in found))
+        return Code(
+            parts | self._settings, tuple(sources), frozenset(strings), imports, sets_threads
+        )
+
+    def _read_by_effects(self) -> Iterator[tuple[Namespace, Chain]]:
+        """What statements such as `torch.set_num_threads(args.threads)` were given."""
+        for module, file in self.modules.items():
+            own = self._locals.get(module, {})
+            for chain in self._written(module, file, frozenset()).effects:
+                yield own if chain[0] in own else vars(sys.modules[module]), chain
+
+    def _everything(self, space: Namespace) -> list[str]:
+        if not self._is_counted(space):
+            return []
+        names = [name for name in list(space) if not name.startswith("__")]
+        declared = ("tqa_lib.spec.", "IPython.")
+        if file := space.get("__file__"):
+            return [
+                n
+                for n in names
+                if n in self._whole(file).names or n.encode() not in self.sources.read(file)
+            ]
+        # A notebook's history of inputs and outputs is no state of the user's.
+        names = [name for name in names if name[0] != "_" and name not in ("In", "Out")]
+        return [name for name in names if not type(space[name]).__module__.startswith(declared)]
+
+    def _is_counted(self, space: Namespace) -> bool:
+        file = space.get("__file__")
+        return self.counts(file) if file else space.get("__name__") not in sys.builtin_module_names
+
+    def _written(self, module: str, file: str, needed: frozenset[str]) -> Normalised:
+        source = self.sources.read(file)
+        try:
+            return normalise(source, needed, module == SCRIPT)
+        except (SyntaxError, ValueError):  # an extension module, or edited since it was imported
+            return replace(normalise(b""), text=digest(source.hex()))
+
+    def _whole(self, file: str) -> Normalised:
+        return self._written("", file, frozenset([EVERYTHING]))
+
+    @functools.cached_property
+    def _settings(self) -> dict[str, str]:
+        """The settings of torch that change numbers, where they are not its defaults."""
+        if "torch" not in self.loaded:
+            return {}
+        torch = sys.modules["torch"]
+        settings = {
+            "default dtype": (torch.get_default_dtype(), torch.float32),
+            "default device": (torch.get_default_device().type, "cpu"),
+            "grad mode": (torch.is_grad_enabled(), True),
+            "deterministic mode": (torch.are_deterministic_algorithms_enabled(), False),
+            "matmul precision": (torch.backends.cuda.matmul.fp32_precision, "none"),
+        }
+        return {f"torch's {k}": str(now) for k, (now, usual) in settings.items() if now != usual}
+
+    def _aliases(self) -> dict[str, str]:
+        """So that renaming the script or moving the project changes no value."""
+        aliases = {}
+        if self.file:
+            folder = Path(self.file).parent
+            aliases[self.file] = f"{folder}/<script>"
+            aliases[str(Path(self.file).resolve())] = f"{folder.resolve()}/<script>"
+            aliases[str(folder)] = str(folder.resolve())
+        places = {str(LIBRARY): "<library>", str(self.project.root): "<project>"}
+        return aliases | {place: alias for place, alias in places.items() if place != "/"}
+
+
+def _is_output(file: Any) -> bool:
+    return getattr(file, "mode", "r").startswith(("w", "a"))
+
+
+def _callers_locals() -> dict[str, Namespace]:
+    """The variables of the user's functions that led to `main()`, by their module."""
+    frames = defaultdict(list)
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if is_users(frame.f_code.co_filename) and frame.f_code.co_name != "<module>":
+            frames[frame.f_globals.get("__name__", "")].append(frame.f_locals)
+    return {name: {**ChainMap(*own), "__name__": name} for name, own in frames.items()}
+
+
+def _installed_package(root: Any) -> str:
+    defined = inspect.unwrap(root.func if isinstance(root, functools.partial) else root)
+    top = str(getattr(defined, "__module__", "")).partition(".")[0]
+    file = file_of(sys.modules.get(top))
+    is_theirs = "-packages/" in file and top != LIBRARY.name and inspect.isfunction(defined)
+    return file.removesuffix("/__init__.py") if is_theirs else ""
