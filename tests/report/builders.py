@@ -23,6 +23,20 @@ def row(key, *seeds, label=None, run=None, ids=None, groups=None, clusters=None,
     return RowResults(key, label or key, runs, **fields)
 
 
+def scored(key, values, further=None, config=None, **fields):
+    """A row with a single score for each seed. `further` has each other metric's value for each."""
+    runs = tuple(
+        Run(
+            f"{key}-{seed}",
+            seed,
+            Outcomes([value], metrics={name: own[seed] for name, own in (further or {}).items()}),
+            config=config or {},
+        )
+        for seed, value in enumerate(values)
+    )
+    return RowResults(key, key, runs, **fields)
+
+
 def study(*rows, name="demo", title="Demo", data=DATA, metric=ACCURACY, **fields):
     return Results(name, title, data, metric, rows, **fields)
 

@@ -92,8 +92,10 @@ class Results:
     """What `--config` and `--set` changed in every row."""
     notes: tuple[str, ...] = ()
     """To be printed under the table, such as that the code has changed since."""
+    metrics: tuple[Metric, ...] = ()
+    """Further metrics after `metric`. A trial's value of each is in `Outcomes.metrics`."""
 
     @property
-    def scale(self) -> float:
-        """From a score to the table's unit."""
-        return 100.0 if self.metric.percent else 1.0
+    def runs(self) -> list[Run]:
+        """Every row's finished trials."""
+        return [run for row in self.rows for run in row.runs]

@@ -12,11 +12,16 @@ from tqa_lib.spec.json_values import encodable, json_value
 
 @dataclass(frozen=True)
 class Metric:
-    """What per-example scores measure. Tables show their mean, times 100 if `percent`."""
+    """What a trial measures. Tables show it as it is given, or times 100 if `percent`."""
 
     name: str
     lower_is_better: bool = False
     percent: bool = False
+
+    @property
+    def scale(self) -> float:
+        """From a trial's value to the table's unit."""
+        return 100.0 if self.percent else 1.0
 
 
 ACCURACY = Metric("accuracy", percent=True)
@@ -25,7 +30,8 @@ ACCURACY = Metric("accuracy", percent=True)
 class Outcomes:
     """One score per example, from which every table and statistic is computed.
 
-    Lists, arrays and tensors will do, of any precision and on any device.
+    Lists, arrays and tensors will do, of any precision and on any device. A lone score without an
+    id stands for the whole trial, and such rows are compared over their seeds alone.
 
     Args:
         scores: Finite numbers or booleans: right or wrong, an error, a loss.
@@ -35,7 +41,8 @@ class Outcomes:
             cluster. Default: each example is its own.
         predictions: What the model said for each example, in order or by id. They are kept as
             JSON holds them, and what it has no form for is described in text.
-        metrics: Figures about the whole trial, logged to MLflow.
+        metrics: Figures about the whole trial, logged to MLflow. A table has a column for each
+            that the model names among its metrics.
 
     >>> Outcomes([True, False, True, True]).mean()
     0.75
@@ -82,6 +89,11 @@ class Outcomes:
         if self.ids[-1] != str(len(self) - 1):
             return False
         return self.ids.tolist() == list(map(str, range(len(self))))
+
+    @property
+    def single(self) -> bool:
+        """Whether this is one score for the whole trial, which says nothing of examples."""
+        return len(self) == 1 and self.positional
 
     def within(self, groups: tuple[str, ...]) -> NDArray[np.bool_]:
         """Which examples are in one of `groups`; all of them when it is empty."""

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.lab import ROOT
 from tests.report.builders import DATA, ablation, row, study
 from tqa_lib import InputError, Metric, Outcomes
 from tqa_lib.report.formats import export
@@ -45,6 +46,13 @@ def test_the_same_runs_give_the_same_bytes(path):
     assert path.read_bytes()[4:8] == bytes(4)  # gzip's timestamp
 
 
+@pytest.mark.parametrize("committed", sorted(ROOT.glob("results/*.gz")), ids=lambda p: p.name)
+def test_an_export_of_format_1_is_written_again_as_it_was(committed, path):
+    write_export(read_export(committed), path)
+    now, then = (json.loads(gzip.decompress(file.read_bytes())) for file in (path, committed))
+    assert now == then
+
+
 def test_42_runs_of_1800_questions_are_small(path):
     rng = np.random.default_rng(0)
     names = {"ids": rng.permutation(10**5)[:1800], "clusters": rng.integers(170, size=1800)}
@@ -82,7 +90,7 @@ def edited(**changes):
         (gzip.decompress, "Not a gzipped file"),
         (lambda packed: gzip.compress(b"[]"), "not written by `tqa export`"),
         (lambda packed: gzip.compress(b"{}"), "it has no 'format'"),
-        (edited(format=2), "format 2; this version reads 1"),
+        (edited(format=3), "format 3; this version reads 1 and 2"),
         (edited(examples=[]), "damaged"),
         (edited(metric={"name": None}), "metric.name"),
     ],

@@ -21,7 +21,8 @@ from tqa_lib.spec.outcomes import Outcomes
 SUFFIX = ".json.gz"
 BUNDLED = f"results{SUFFIX}"
 """Its name among a sweep's MLflow artifacts."""
-FORMAT = 1
+FORMATS = (1, 2)
+"""A file has the first of these that can hold it, so that earlier releases read what they can."""
 MAX_BYTES = 512 << 20
 """Unpacked. It holds 2,000 runs of 100,000 right-or-wrong answers."""
 
@@ -47,7 +48,10 @@ def write_export(results: Results, path: Path) -> None:
         return _fields(run, *own, "outdated", "files") | own | _added(run)
 
     data = results.data
-    record = {"format": FORMAT} | _fields(results, "rows", "baselines", "trials")
+    record: dict[str, Any] = {"format": 2 if results.metrics else 1}
+    record |= _fields(results, "rows", "baselines", "trials", "metrics")
+    if results.metrics:
+        record["metrics"] = jsonable(results.metrics)
     record |= {
         "data": jsonable(replace(data, path=None, name=_prose(data.name), note=_prose(data.note))),
         "overrides": _settings(results.overrides),
@@ -89,9 +93,9 @@ def read_export(path: Path) -> Results:
         if len(content) > MAX_BYTES:
             raise InputError(f"{path} unpacks to more than {MAX_BYTES >> 20} MB, the limit")
         record = json.loads(content)
-        if record["format"] != FORMAT:
+        if record["format"] not in FORMATS:
             raise InputError(
-                f"{path} has export format {record['format']!r}; this version reads {FORMAT}"
+                f"{path} has export format {record['format']!r}; this version reads 1 and 2"
             )
         for scored in (*record["baselines"], *(r for row in record["rows"] for r in row["runs"])):
             packed = scored["outcomes"]

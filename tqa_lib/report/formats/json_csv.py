@@ -22,7 +22,7 @@ _CSV_FIELDS = (
     "study", "data", "split", "metric", "kind", "key", "label", "column", "seeds", "n", "mean",
     "std", "paper", "parent", "difference", "low", "high", "p", "p_holm", "detectable",
     "seed_noise", "paper_difference", "verdict", "verdict_on", "withheld", "trial_seconds",
-    "stage_seconds", "seconds_per_answer", "run_ids", "notes", "paired_by",
+    "stage_seconds", "seconds_per_answer", "run_ids", "notes", "paired_by", "method",
 )  # fmt: skip
 
 
@@ -40,16 +40,19 @@ def as_json(summary: Summary) -> str:
             "fingerprint": data.fingerprint,
         },
         "metric": results.metric,
+        "metrics": (results.metric, *results.metrics),
         "citation": results.paper and results.paper.citation,
         "trials": results.trials,
         "overrides": results.overrides,
-        "columns": [{"key": column.key, "label": column.label} for column in summary.columns],
-        "rows": [_entry(entry) | _row(summary, entry, row) for entry, row in trained],
+        "columns": [
+            {"key": c.key, "label": c.label, "metric": c.metric.name} for c in summary.columns
+        ],
+        "rows": [_entry(summary, entry) | _row(summary, entry, row) for entry, row in trained],
         "baselines": [
-            _entry(entry) | {"notes": entry.remarks, "outdated": row.outdated or None}
+            _entry(summary, entry) | {"notes": entry.remarks, "outdated": row.outdated or None}
             for entry, row in zip(summary.of_kind("baseline"), results.baselines, strict=True)
         ],
-        "published": [_entry(entry) for entry in summary.of_kind("published")],
+        "published": [_entry(summary, entry) for entry in summary.of_kind("published")],
         "comparisons": [_comparison(summary, each) for each in summary.comparisons],
         "notes": summary.notes,
     }
@@ -75,7 +78,7 @@ def as_csv(summary: Summary) -> str:
                 "study": results.name,
                 "data": results.data.name,
                 "split": results.data.split,
-                "metric": results.metric.name,
+                "metric": summary.column(column).metric.name,
                 "kind": entry.kind,
                 "key": entry.key,
                 "label": entry.label,
@@ -104,8 +107,9 @@ def jsonable(value: Any) -> Any:
     return value if value is None or isinstance(value, int) else encodable(str(value))
 
 
-def _entry(entry: Entry) -> dict[str, Any]:
-    return {"key": entry.key, "label": entry.label, "columns": entry.cells}
+def _entry(summary: Summary, entry: Entry) -> dict[str, Any]:
+    aliases = {c.alias: entry.cells[c.key] for c in summary.columns if c.alias}
+    return {"key": entry.key, "label": entry.label, "columns": {**entry.cells, **aliases}}
 
 
 def _row(summary: Summary, entry: Entry, row: RowResults) -> dict[str, Any]:
@@ -137,13 +141,16 @@ def _comparison(summary: Summary, comparison: Comparison) -> dict[str, Any]:
         field.name: getattr(comparison.interval, field.name, None)
         for field in dataclasses.fields(Interval)
     }
+    paired_by = "position" if comparison.by_position else "id"
     return {
         "row": comparison.row,
         "parent": comparison.parent,
         "column": comparison.column,
+        "metric": summary.column(comparison.column).metric.name,
+        "method": comparison.method,
         "n": comparison.examples,
         "clusters": comparison.clusters,
-        "paired_by": "position" if comparison.by_position else "id",
+        "paired_by": None if comparison.method == "seeds" else paired_by,
         "difference": comparison.difference,
         **interval,
         "p_holm": comparison.p_holm,

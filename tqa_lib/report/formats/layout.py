@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tqa_lib.base.plurals import plural
+from tqa_lib.report.stats.columns import TableColumn
 from tqa_lib.report.stats.comparisons import MIN_CLUSTERS, MIN_SEEDS, Comparison
 from tqa_lib.report.stats.pairing import BY_POSITION
 from tqa_lib.report.stats.summary import Cell, Entry, Summary
-from tqa_lib.spec.data import Column
+from tqa_lib.spec.outcomes import Metric
 
 BLANK = "–"
 COLUMNS_PER_GRID = 5
@@ -38,28 +39,31 @@ class Grid:
 
 def table_grids(summary: Summary) -> list[Grid]:
     """The scores, each row's difference from its parent, and the other columns' verdicts."""
-    grids = score_grids(summary)
-    headline = [c for c in summary.comparisons if c.column == summary.headline.key]
-    if headline:
-        names = summary.names
-        labels = [(names[c.row], f"vs {names[c.parent]}") for c in headline]
-        title = f"Each row minus its parent: {summary.headline.label}"
-        grid = difference_grid(summary, title, headline, labels)
-        by_position = [BY_POSITION] if any(c.by_position for c in headline) else []
-        grids.append(replace(grid, notes=[*grid.notes, *by_position]))
-    return grids + _verdict_grids(summary)
+    names = summary.names
+    differences: list[Grid] = []
+    for column in summary.leading:
+        if own := [c for c in summary.comparisons if c.column == column.key]:
+            labels = [(names[c.row], f"vs {names[c.parent]}") for c in own]
+            title = f"Each row minus its parent: {column.label}"
+            grid = difference_grid(summary, title, own, labels)
+            by_position = [BY_POSITION] if any(c.by_position for c in own) else []
+            said = {note for earlier in differences for note in earlier.notes}
+            notes = [note for note in (*grid.notes, *by_position) if note not in said]
+            differences.append(replace(grid, notes=notes))
+    return score_grids(summary) + differences + _verdict_grids(summary)
 
 
 def score_grids(summary: Summary) -> list[Grid]:
     """Quoted methods, then baselines, then the trained rows."""
-    results, spec = summary.results, number_format(summary)
+    results = summary.results
+    specs = {column.key: number_format(summary, column) for column in summary.columns}
     remarks = dict.fromkeys(remark for entry in summary.entries for remark in entry.remarks)
     marks = {remark: f"[{number}]" for number, remark in enumerate(remarks, 1)}
     seeds = {row.key: len(row.runs) for row in results.rows if row.runs}
 
-    def line(entry: Entry, columns: Sequence[Column]) -> Line:
-        cells = [entry.cells[column.key] for column in columns]
-        published = ["" if cell.paper is None else f"({cell.paper:{spec}})" for cell in cells]
+    def line(entry: Entry, columns: Sequence[TableColumn]) -> Line:
+        cells = [(entry.cells[column.key], specs[column.key]) for column in columns]
+        published = ["" if cell.paper is None else f"({cell.paper:{spec}})" for cell, spec in cells]
         if entry.kind == "published":
             return Line((f"{entry.label}, published", *(text or BLANK for text in published)))
         label = entry.label
@@ -68,13 +72,14 @@ def score_grids(summary: Summary) -> list[Grid]:
         elif len(set(seeds.values())) > 1 and entry.key in seeds:
             label += f", {plural(seeds[entry.key], 'seed')}"
         label = " ".join([label, *(marks[remark] for remark in entry.remarks)])
-        scores = (_score(cell, spec) for cell in cells)
+        scores = (_score(cell, spec) for cell, spec in cells)
         return Line((label, *scores), ("", *published) if any(published) else ())
 
     grids = []
     for columns in _batches(summary.columns):
-        sizes = (max((e.cells[c.key].n for e in summary.entries), default=0) for c in columns)
-        header = Line(("", *(c.label for c in columns)), ("", *(f"n={n:,}" for n in sizes)))
+        sizes = [max((e.cells[c.key].n or 0 for e in summary.entries), default=0) for c in columns]
+        counts = ("", *(f"n={n:,}" if n else "" for n in sizes)) if any(sizes) else ()
+        header = Line(("", *(c.label for c in columns)), counts)
         kinds = filter(None, map(summary.of_kind, ("published", "baseline", "trained")))
         sections = [[line(entry, columns) for entry in entries] for entries in kinds]
         grids.append(Grid("", header, sections, aside_label="published"))
@@ -92,11 +97,11 @@ def difference_grid(
     p_label: str = "Holm p",
 ) -> Grid:
     """A line for each comparison, under its label and that label's aside."""
-    spec = number_format(summary)
     judged = any(comparison.published is not None for comparison in comparisons)
     width = 5 if judged else 4
     lines = []
     for comparison, (label, below) in zip(comparisons, labels, strict=True):
+        spec = number_format(summary, summary.column(comparison.column))
         interval, published = comparison.interval, comparison.published
         bounds = detectable = ""
         if interval:
@@ -122,11 +127,12 @@ def difference_grid(
     return Grid(title, header, [lines], notes=list(_difference_notes(summary, comparisons)))
 
 
-def number_format(summary: Summary) -> str:
-    """Two decimals for percentages; otherwise four digits of the smallest score."""
-    if summary.results.metric.percent:
+def number_format(summary: Summary, column: TableColumn) -> str:
+    """Two decimals for percentages; otherwise four digits of the metric's smallest figure."""
+    if column.metric.percent:
         return ".2f"
-    cells = (entry.cells[summary.headline.key] for entry in summary.entries)
+    key = column.key if column.further else summary.headline.key
+    cells = (entry.cells[key] for entry in summary.entries)
     sizes = [abs(value) for cell in cells for value in (cell.mean, cell.paper) if value] or [1]
     if min(sizes) < 1e-3 or max(sizes) >= 1e7:
         return ".3e"
@@ -150,15 +156,20 @@ def _score(cell: Cell, spec: str) -> str:
     return f"{cell.mean:z{spec}}" + ("" if cell.std is None else f" ±{cell.std:{spec}}")
 
 
+def _described(metric: Metric) -> str:
+    return f"{metric.name}{' in %' * metric.percent}{', lower is better' * metric.lower_is_better}"
+
+
 def _score_legend(summary: Summary, seeds: Mapping[str, int]) -> str:
-    metric, paper = summary.results.metric, summary.results.paper
-    legend = f"{data_name(summary)}: {metric.name}{' in %' * metric.percent}"
-    legend += ", lower is better" * metric.lower_is_better
+    paper = summary.results.paper
+    legend = f"{data_name(summary)}: {'; '.join(_described(c.metric) for c in summary.leading)}"
+    comma = ";" if summary.results.metrics else ","
     counts = set(seeds.values())
     if counts == {1}:
-        legend += ", one seed"
+        legend += f"{comma} one seed"
     elif counts:
-        legend += f", mean ±sd over {plural(max(counts), 'seed') if len(counts) == 1 else 'seeds'}"
+        over = plural(max(counts), "seed") if len(counts) == 1 else "seeds"
+        legend += f"{comma} mean ±sd over {over}"
     legend += "."
     if any(cell.paper is not None for entry in summary.entries for cell in entry.cells.values()):
         legend += " Figures in parentheses are published"
@@ -178,10 +189,19 @@ def _difference_notes(summary: Summary, comparisons: Sequence[Comparison]) -> It
             "* A row with one run shows no seed noise, so this interval and p-value leave that"
             " out. If the row's training is random, they overstate the evidence."
         )
-    if any(c.interval is None for c in comparisons):
+    by_seed = [c for c in comparisons if c.method == "seeds"]
+    if any(c.interval for c in by_seed):
+        yield _welch(summary, by_seed)
+    if any(min(c.seeds) == 1 for c in by_seed):
+        yield "There is no interval where a row has one seed, which shows nothing of the noise."
+    if any(min(c.seeds) > 1 and not c.interval for c in by_seed):
+        yield (
+            "There is no interval where neither row's figure changes from seed to seed. If"
+            " training is random, check that the seed reaches it."
+        )
+    if any(c.interval is None and c.method != "seeds" for c in comparisons):
         yield "There is no interval where the examples are all of one cluster."
-    if any(c.withheld for c in comparisons):
-        yield _NEEDS
+    yield from _needs(comparisons)
     if any(c.verdict for c in comparisons):
         yield (
             "Supported: the interval excludes zero on the published side. Contradicted: it does"
@@ -192,17 +212,23 @@ def _difference_notes(summary: Summary, comparisons: Sequence[Comparison]) -> It
             yield f"These verdicts speak of {summary.scope}, not of the paper's own experiment."
 
 
-_NEEDS = (
-    f"A verdict needs {MIN_SEEDS} seeds in both rows and {MIN_CLUSTERS} independent clusters of"
-    " examples, such as lessons."
-)
+def _welch(summary: Summary, comparisons: Sequence[Comparison]) -> str:
+    labels = ", ".join(dict.fromkeys(summary.column(c.column).label for c in comparisons))
+    return f"Rows are compared in {labels} by Welch's t, which counts only the noise of seeds."
+
+
+def _needs(comparisons: Sequence[Comparison]) -> list[str]:
+    withheld = [c for c in comparisons if c.withheld]
+    clusters = f" and {MIN_CLUSTERS} independent clusters of examples, such as lessons"
+    clusters *= any(c.method != "seeds" for c in withheld)
+    return [f"A verdict needs {MIN_SEEDS} seeds in both rows{clusters}."] if withheld else []
 
 
 def _verdict_grids(summary: Summary) -> list[Grid]:
     others = [
         c
         for c in summary.comparisons
-        if c.column != summary.headline.key and c.published is not None
+        if summary.column(c.column) not in summary.leading and c.published is not None
     ]
     if not any(comparison.verdict for comparison in others):
         return []
@@ -216,7 +242,7 @@ def _verdict_grids(summary: Summary) -> list[Grid]:
         ]
         grids.append(Grid("", Line(("", *(column.label for column in columns))), [lines]))
     grids[0] = replace(grids[0], title=f"Verdicts on {summary.scope} in the other columns")
-    grids[-1] = replace(grids[-1], notes=[_NEEDS] if any(c.withheld for c in others) else [])
+    grids[-1] = replace(grids[-1], notes=_needs(others))
     return grids
 
 
@@ -224,5 +250,5 @@ def _verdict(comparison: Comparison) -> str:
     return comparison.verdict or comparison.withheld or BLANK
 
 
-def _batches(columns: Sequence[Column]) -> list[Sequence[Column]]:
+def _batches(columns: Sequence[TableColumn]) -> list[Sequence[TableColumn]]:
     return [columns[at : at + COLUMNS_PER_GRID] for at in range(0, len(columns), COLUMNS_PER_GRID)]

@@ -7,8 +7,8 @@ from tqa_lib.report.formats.layout import BLANK, Grid, Line, difference_grid, sc
 from tqa_lib.report.formats.render import render_summary
 from tqa_lib.report.formats.text import one_line
 from tqa_lib.report.results import Results, RowResults, Run
-from tqa_lib.report.stats.comparisons import common_ids, restrict
-from tqa_lib.report.stats.pairing import BY_POSITION, REMEDY, pairing
+from tqa_lib.report.stats.pairing import BY_POSITION, REMEDY, any_single, pairing
+from tqa_lib.report.stats.samples import common_ids, restrict
 from tqa_lib.report.stats.summary import Summary, cost, summarise
 
 
@@ -46,21 +46,22 @@ def render_pair(a: Side, b: Side, format: str) -> str:
 
 def _pair(a: Side, b: Side) -> Results:
     _check(a, b)
-    ids = common_ids(a.row.runs + b.row.runs)
-    if not len(ids):
+    both = a.row.runs + b.row.runs
+    ids = common_ids(both)
+    whole = any_single(both) or all(len(run.outcomes) == len(ids) for run in both)
+    if not whole and not len(ids):
         raise InputError(f"{a.name} and {b.name} have no example in common")
     keys = (a.name, b.name) if a.name != b.name else (f"{a.name} (A)", f"{b.name} (B)")
     papers = {side.results.paper and side.results.paper.citation for side in (a, b)}
     paper = a.results.paper if len(papers) == 1 else None
     same_overrides = a.results.overrides == b.results.overrides
-    whole = all(len(run.outcomes) == len(ids) for run in a.row.runs + b.row.runs)
     # Published figures describe a pair only if one source ran both rows alike, on every example.
     as_published = len(papers) == 1 and same_overrides and whole
     notes = _position_notes(a, b)
     rows = []
     for side, key, parent in zip((a, b), keys, (keys[1], None), strict=True):
         scored = max(len(run.outcomes) for run in side.row.runs)
-        if scored != len(ids):
+        if not whole and scored != len(ids):
             notes.append(
                 f"All scores are on the {len(ids):,} examples that both rows have;"
                 f" {key} was scored on {scored:,}."
@@ -69,7 +70,9 @@ def _pair(a: Side, b: Side) -> Results:
             changes = ", ".join(f"{name}={value}" for name, value in side.results.overrides.items())
             notes.append(f"Overrides in {key}: {changes}")
         notes += side.results.notes
-        runs = tuple(replace(run, outcomes=restrict(run.outcomes, ids)) for run in side.row.runs)
+        runs = side.row.runs
+        if not whole:
+            runs = tuple(replace(run, outcomes=restrict(run.outcomes, ids)) for run in runs)
         published = side.row.published if as_published else {}
         label = key if side.row.label == side.row.key else f"{side.row.label} ({key})"
         rows.append(
@@ -84,6 +87,8 @@ def _pair(a: Side, b: Side) -> Results:
         paper=paper and replace(paper, others={}),
         overrides=a.results.overrides if same_overrides else {},
         notes=tuple(dict.fromkeys(notes)),
+        # A figure about a whole trial cannot be cut down to the examples in common.
+        metrics=tuple(m for m in a.results.metrics if whole and m in b.results.metrics),
     )
 
 
@@ -124,11 +129,12 @@ def _grids(summary: Summary) -> list[Grid]:
     labels = [(columns[comparison.column], "") for comparison in summary.comparisons]
     title = f"{a.key} minus {b.key}"
     differences = difference_grid(summary, title, summary.comparisons, labels, p_label="p")
+    width = 3 if any_single(a.runs + b.runs) else 4
     lines = [
-        Line((key, *map(_duration, (spent.trial, spent.stages, spent.per_answer))))
+        Line((key, *map(_duration, (spent.trial, spent.stages, spent.per_answer)))[:width])
         for key, spent in summary.costs.items()
     ]
-    header = Line(("", "Training and scoring", "Stages before it", "Answering one example"))
+    header = Line(("", "Training and scoring", "Stages before it", "Answering one example")[:width])
     notes = [
         f"{key} ran on {' and '.join(spent.hardware)}."
         for key, spent in summary.costs.items()

@@ -36,7 +36,7 @@ def learning_curves(results: Results) -> Figure:
     for axes, measure in zip(
         figure.subplots(1, len(measures), squeeze=False)[0], measures, strict=True
     ):
-        scale = results.scale if measure == "score" else 1.0
+        scale = metric.scale if measure == "score" else 1.0
         for row, (colour, dashes) in rows:
             _draw(axes, row, measure, scale, colour, dashes)
         tidy(axes)

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import blended_transform_factory
 
-from tqa_lib.base.errors import InputError, unknown
+from tqa_lib.base.errors import InputError
 from tqa_lib.base.plurals import plural
 from tqa_lib.report.formats.layout import data_name, number_format, p_value
 from tqa_lib.report.plots.canvas import BLUE, GREEN, INK, MUTED, ORANGE, RED, canvas, literal, tidy
@@ -24,17 +24,14 @@ _VERDICT_COLOURS = {"supported": GREEN, "contradicted": RED}
 def forest_plot(results: Results, column: str | None = None) -> Figure:
     """Each row minus its parent, with its 95% interval, the published difference and the verdict.
 
-    `column` is a column's key; by default, the column over all examples. Of more than 30 rows,
-    those with the largest differences are drawn.
+    `column` is a column's key; by default, the first metric over all examples. Of more than 30
+    rows, those with the largest differences are drawn.
     """
     summary = summarise(results)
-    labels = {each.key: each.label for each in summary.columns}
-    column = column or summary.headline.key
-    if column not in labels:
-        raise unknown("column", column, labels)
-    every = [each for each in summary.comparisons if each.column == column]
+    chosen = summary.column(column) if column else summary.headline
+    every = [each for each in summary.comparisons if each.column == chosen.key]
     if not every:
-        raise InputError(f"{results.name} has no row to compare with its parent in {column!r}")
+        raise InputError(f"{results.name} has no row to compare with its parent in {chosen.key!r}")
     largest = set(sorted(every, key=lambda each: -abs(each.difference))[:MAX_ROWS])
     shown = [each for each in every if each in largest]
     judged = any(each.published is not None for each in shown)
@@ -59,21 +56,23 @@ def forest_plot(results: Results, column: str | None = None) -> Figure:
         _write(axes, 0.875, -0.5, "Verdict", rise=21, weight="bold", size=8.5)
         _write(axes, 0.875, -0.5, literal(f"on {summary.scope}", 20), rise=9, size=8.5, color=MUTED)
 
-    metric = results.metric
+    metric = chosen.metric
     unit = f"{metric.name}{', in points' * metric.percent}"
     better = "lower" if metric.lower_is_better else "higher"
     axes.set_xlabel(literal(f"change in {unit} ({better} is better)"), color=MUTED, size=9)
     seeds = sorted({count for each in shown for count in each.seeds})
+    examples = max(each.examples or 0 for each in shown)
     facts = [
         *summary.warnings,  # first, since a long line is cut
         data_name(summary),
-        f"{labels[column]}: {max(each.examples for each in shown):,} examples",
+        f"{chosen.label}: " + (f"{examples:,} examples" if examples else "Welch's t over seeds"),
         f"{seeds[0]} to {seeds[-1]} seeds" if seeds[1:] else plural(seeds[0], "seed"),
         *([f"the {len(shown)} largest of {len(every)} differences"] if every[MAX_ROWS:] else []),
     ]
     figure.text(0.02, 1 - 0.34 / height, literal(results.title, 85), size=13, weight="bold", c=INK)
     figure.text(0.02, 1 - 0.6 / height, literal(" · ".join(facts), 130), size=9.5, color=MUTED)
-    _legend(figure, summary, judged, one_seed=seeds[0] == 1)
+    one_seed = any(each.interval and min(each.seeds) == 1 for each in shown)
+    _legend(figure, summary, judged, one_seed)
     return figure
 
 
@@ -92,7 +91,8 @@ def _draw(axes: Axes, y: int, comparison: Comparison, judged: bool) -> None:
 
 
 def _describe(axes: Axes, y: int, comparison: Comparison, summary: Summary, x: float) -> None:
-    spec, interval = number_format(summary), comparison.interval
+    spec = number_format(summary, summary.column(comparison.column))
+    interval = comparison.interval
 
     def signed(value: float) -> str:
         return f"{value:+z{spec}}".replace("-", "−")
@@ -109,7 +109,7 @@ def _describe(axes: Axes, y: int, comparison: Comparison, summary: Summary, x: f
     if interval:
         measured += f"  [{signed(interval.low)}, {signed(interval.high)}]"
         details = details or [f"Holm p {p_value(comparison.p_holm)}"]
-    pair(x, measured, ", ".join(details))
+    pair(x, measured + "  no interval" * (not interval), ", ".join(details))
     if verdict := comparison.verdict:
         below = f"Holm p {p_value(comparison.p_holm)}"
         if interval and verdict == "inconclusive":

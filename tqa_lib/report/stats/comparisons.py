@@ -1,16 +1,13 @@
-"""Each row against its parent: examples paired by id, then intervals, Holm and verdicts."""
+"""Each row against its parent: intervals, Holm's correction and verdicts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-from numpy.typing import NDArray
-
-from tqa_lib.report.results import Results, RowResults, Run
-from tqa_lib.report.stats.intervals import Interval, Verdict, holm, paired_interval, verdict
-from tqa_lib.report.stats.pairing import groups_vary, pairing
-from tqa_lib.spec.data import Column
-from tqa_lib.spec.outcomes import Outcomes
+from tqa_lib.report.results import Results, RowResults
+from tqa_lib.report.stats.columns import TableColumn
+from tqa_lib.report.stats.intervals import Interval, Verdict, holm, verdict
+from tqa_lib.report.stats.pairing import pairing
+from tqa_lib.report.stats.samples import Method, line_up
 
 MIN_SEEDS = 3
 MIN_CLUSTERS = 20
@@ -24,8 +21,9 @@ class Comparison:
     parent: str
     column: str
     difference: float
-    examples: int
-    clusters: int
+    method: Method
+    examples: int | None
+    clusters: int | None
     seeds: tuple[int, int]
     interval: Interval | None
     published: float | None
@@ -39,7 +37,9 @@ class Comparison:
             return ""
         if min(self.seeds) < MIN_SEEDS:
             return "too few seeds"
-        return "too few clusters" if self.clusters < MIN_CLUSTERS else ""
+        if self.clusters is not None and self.clusters < MIN_CLUSTERS:
+            return "too few clusters"
+        return "" if self.interval else "seeds do not vary"
 
     @property
     def verdict(self) -> Verdict | None:
@@ -48,14 +48,16 @@ class Comparison:
         return verdict(self.interval, self.published)
 
 
-def compare_with_parents(results: Results, columns: Sequence[Column]) -> tuple[Comparison, ...]:
+def compare_with_parents(
+    results: Results, columns: Sequence[TableColumn]
+) -> tuple[Comparison, ...]:
     """Every comparison that can be made. Those of one column are one family for Holm."""
     rows = {row.key: row for row in results.rows if row.runs}
     comparisons = [
         comparison
         for row in rows.values()
         if row.parent in rows
-        for comparison in _compare(row, rows[row.parent], columns, results.scale)
+        for comparison in _compare(row, rows[row.parent], columns)
     ]
     for column in columns:
         family = {
@@ -68,55 +70,28 @@ def compare_with_parents(results: Results, columns: Sequence[Column]) -> tuple[C
     return tuple(comparisons)
 
 
-def common_ids(runs: Sequence[Run]) -> NDArray[np.str_]:
-    """The examples that every run scored, in the order of the first."""
-    ids = runs[0].outcomes.ids
-    for run in runs[1:]:
-        if not np.array_equal(ids, run.outcomes.ids):
-            ids = ids[np.isin(ids, run.outcomes.ids)]
-    return ids
-
-
-def restrict(outcomes: Outcomes, ids: NDArray[np.str_]) -> Outcomes:
-    """The outcomes of the given examples, in the given order."""
-    if np.array_equal(ids, outcomes.ids):
-        return outcomes
-    order = np.argsort(outcomes.ids)
-    at = order[np.searchsorted(outcomes.ids, ids, sorter=order)]
-    return Outcomes(
-        outcomes.scores[at], ids=ids, groups=outcomes.groups[at], clusters=outcomes.clusters[at]
-    )
-
-
 def _compare(
-    row: RowResults, parent: RowResults, columns: Sequence[Column], scale: float
+    row: RowResults, parent: RowResults, columns: Sequence[TableColumn]
 ) -> Iterator[Comparison]:
-    ids = common_ids(row.runs + parent.runs)
     paired = pairing(row.runs, parent.runs)
-    if not len(ids) or paired.refusal:
+    if paired.refusal:
         return
-    if groups_vary(row.runs) or groups_vary(parent.runs):
-        columns = [column for column in columns if not column.groups]
-    ours, theirs = ([restrict(run.outcomes, ids) for run in side.runs] for side in (row, parent))
-    a, b = (scale * np.stack([outcomes.scores for outcomes in side]) for side in (ours, theirs))
-    # If only one model says which examples belong together, it is the one to believe.
-    clusters = min(ours[0].clusters, theirs[0].clusters, key=lambda names: len(set(names)))
     for column in columns:
-        chosen = ours[0].within(column.groups) & theirs[0].within(column.groups)
-        if not chosen.any():
+        if not (sample := line_up([row.runs, parent.runs], column)):
             continue
-        published = None
-        if column.key in row.published and column.key in parent.published:
-            published = float(f"{row.published[column.key] - parent.published[column.key]:.10g}")
+        a, b = sample.rows
+        ours, theirs = column.published(row.published), column.published(parent.published)
+        examples, clusters = sample.size
         yield Comparison(
             row=row.key,
             parent=parent.key,
             column=column.key,
-            difference=float(a[:, chosen].mean() - b[:, chosen].mean()),
-            examples=int(chosen.sum()),
-            clusters=len(set(clusters[chosen])),
+            difference=float(sample.by_seed(a).mean() - sample.by_seed(b).mean()),
+            method=sample.method,
+            examples=examples,
+            clusters=clusters,
             seeds=(len(a), len(b)),
-            interval=paired_interval(a[:, chosen], b[:, chosen], clusters[chosen]),
-            published=published,
-            by_position=paired.by_position,
+            interval=sample.interval(a, b),
+            published=None if ours is None or theirs is None else float(f"{ours - theirs:.10g}"),
+            by_position=paired.by_position and sample.method != "seeds",
         )

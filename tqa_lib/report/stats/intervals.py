@@ -12,6 +12,8 @@ CONFIDENCE = 0.95
 POWER = 0.8
 
 Verdict = Literal["supported", "contradicted", "inconclusive"]
+_Term = tuple[float, float]
+"""A variance, and its degrees of freedom."""
 
 
 @dataclass(frozen=True)
@@ -42,22 +44,43 @@ def paired_interval(a: NDArray, b: NDArray, clusters: NDArray) -> Interval | Non
     if count < 2:
         return None
 
-    terms = [(count / (count - 1) * float(residuals @ residuals), count - 1)]
-    terms += [
-        (float(row.mean(axis=1).var(ddof=1)) / len(row), len(row) - 1)
-        for row in (a, b)
-        if len(row) > 1
-    ]
-    variance = sum(term for term, _ in terms)
-    # Averaging equal scores over unequal numbers of seeds leaves rounding error, not evidence.
-    rounding = 1e-12 * float(max(np.abs(a).max(), np.abs(b).max()))
-    error = variance**0.5
-    if error <= rounding:
-        p = float(abs(difference) <= rounding)
+    examples = (count / (count - 1) * float(residuals @ residuals), count - 1)
+    terms = [examples, *_seed_terms(a.mean(axis=1), b.mean(axis=1))]
+    if _is_rounding(_error(terms), a, b):
+        p = float(_is_rounding(difference, a, b))
         difference = 0.0 if p else difference
         return Interval(difference, difference, p, 0.0, count - 1, 0.0)
+    return _t_interval(difference, terms)
 
-    freedom = 1 / sum((term / variance) ** 2 / own for term, own in terms)  # Satterthwaite
+
+def seed_interval(a: NDArray, b: NDArray) -> Interval | None:
+    """Welch's interval for the mean of `a` minus that of `b`, each one figure for each seed.
+
+    None if a row has one seed or neither varies. Nothing is then known about the noise, and an
+    interval of no width would claim certainty.
+    """
+    terms = _seed_terms(a, b)
+    if len(terms) < 2 or _is_rounding(_error(terms), a, b):
+        return None
+    return _t_interval(float(a.mean() - b.mean()), terms)
+
+
+def _seed_terms(*rows: NDArray) -> list[_Term]:
+    return [(float(row.var(ddof=1)) / len(row), len(row) - 1) for row in rows if len(row) > 1]
+
+
+def _error(terms: Sequence[_Term]) -> float:
+    return sum(term for term, _ in terms) ** 0.5
+
+
+def _is_rounding(value: float, *rows: NDArray) -> bool:
+    """Averaging equal scores over unequal numbers of seeds leaves rounding error, not evidence."""
+    return abs(value) <= 1e-12 * max(float(np.abs(row).max()) for row in rows)
+
+
+def _t_interval(difference: float, terms: Sequence[_Term]) -> Interval:
+    error = _error(terms)
+    freedom = 1 / sum((term / error**2) ** 2 / own for term, own in terms)  # Satterthwaite
     critical = float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
     return Interval(
         low=difference - critical * error,

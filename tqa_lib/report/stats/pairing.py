@@ -26,7 +26,7 @@ _LEARNED_FROM = re.compile(r"train|aug|distil|retriev|source|unlabel|ssl")
 
 @dataclass(frozen=True)
 class Pairing:
-    """What is known against pairing two rows by position. All is empty if both have ids."""
+    """What is known against pairing two rows by position. All is empty if they are not."""
 
     by_position: bool = False
     refusal: str = ""
@@ -37,6 +37,8 @@ class Pairing:
 
 def pairing(ours: Sequence[Run], theirs: Sequence[Run]) -> Pairing:
     """A seed may choose the split, so runs are held against those of the same seed, if any."""
+    if any_single([*ours, *theirs]):
+        return Pairing()
     pairs = [(a, b) for a in ours for b in theirs if a.seed == b.seed] or [(ours[0], theirs[0])]
     pairs = [(a, b) for a, b in pairs if a.outcomes.positional or b.outcomes.positional]
     if not pairs:
@@ -54,6 +56,11 @@ def pairing(ours: Sequence[Run], theirs: Sequence[Run]) -> Pairing:
     if other_files:  # weak alone: rows scored on the same examples may read other word vectors
         doubts.append("they read different files")
     return Pairing(True, next(iter(refusals), ""), next(iter(doubts), ""))
+
+
+def any_single(runs: Sequence[Run]) -> bool:
+    """Whether some run gave a single score, so that there are no examples to pair."""
+    return any(run.outcomes.single for run in runs)
 
 
 def groups_vary(runs: Sequence[Run]) -> bool:

@@ -8,10 +8,12 @@ from typing import Literal
 
 import numpy as np
 
+from tqa_lib.base.errors import unknown
 from tqa_lib.report.results import BaselineResults, Results, RowResults, Run
-from tqa_lib.report.stats.comparisons import Comparison, common_ids, compare_with_parents
-from tqa_lib.report.stats.pairing import REMEDY, groups_vary, pairing
-from tqa_lib.spec.data import Column
+from tqa_lib.report.stats.columns import TableColumn, table_columns
+from tqa_lib.report.stats.comparisons import Comparison, compare_with_parents
+from tqa_lib.report.stats.pairing import REMEDY, any_single, groups_vary, pairing
+from tqa_lib.report.stats.samples import common_ids
 from tqa_lib.spec.outcomes import Outcomes
 
 OLDER = "older code or inputs"
@@ -24,7 +26,7 @@ class Cell:
 
     mean: float | None = None
     std: float | None = None
-    n: int = 0
+    n: int | None = 0
     paper: float | None = None
 
 
@@ -52,7 +54,7 @@ class Entry:
 @dataclass(frozen=True)
 class Summary:
     results: Results
-    columns: tuple[Column, ...]
+    columns: tuple[TableColumn, ...]
     entries: tuple[Entry, ...]
     comparisons: tuple[Comparison, ...]
     costs: Mapping[str, Cost]
@@ -63,9 +65,15 @@ class Summary:
     """The notes that a figure must not leave out, in a few words each."""
 
     @property
-    def headline(self) -> Column:
-        """The column that the table is judged by: the one over all examples, else the last."""
-        return next((column for column in self.columns if not column.groups), self.columns[-1])
+    def headline(self) -> TableColumn:
+        """The column that the table is judged by: the first metric's over all, else its last."""
+        first = [column for column in self.columns if not column.further]
+        return next((column for column in first if not column.groups), first[-1])
+
+    @property
+    def leading(self) -> list[TableColumn]:
+        """A column for each metric."""
+        return [self.headline, *(column for column in self.columns if column.further)]
 
     @property
     def speaks_of_paper(self) -> bool:
@@ -84,16 +92,22 @@ class Summary:
             return data.name
         return f"{data.name} {data.split}" + (" with overrides" if self.results.overrides else "")
 
+    def column(self, key: str) -> TableColumn:
+        for column in self.columns:
+            if key in (column.key, column.alias):
+                return column
+        raise unknown("column", key, [column.key for column in self.columns])
+
     def of_kind(self, kind: str) -> list[Entry]:
         return [entry for entry in self.entries if entry.kind == kind]
 
 
 def summarise(results: Results) -> Summary:
-    """Compute a table from per-example outcomes."""
-    columns = results.data.columns or _columns_by_group(results)
+    """Compute a table from its trials' outcomes."""
+    columns = table_columns(results)
 
     def cells(outcomes: Sequence[Outcomes], published: Mapping[str, float]) -> dict[str, Cell]:
-        return {c.key: _cell(outcomes, c, results.scale, published.get(c.key)) for c in columns}
+        return {c.key: _cell(outcomes, c, c.published(published)) for c in columns}
 
     labels = Counter(row.label for row in results.rows)
     names = {
@@ -107,9 +121,9 @@ def summarise(results: Results) -> Summary:
         for row in results.baselines
     ]
     rows = {row.key: row for row in results.rows}
-    known = set().union(*(run.outcomes.ids.tolist() for run in _runs(results)))
+    known = set().union(*(run.outcomes.ids.tolist() for run in _by_example(results)))
     for row in results.rows:
-        remarks = (*_remarks(row, len(known)), *_pairing(row, rows))
+        remarks = (*_remarks(row, len(known)), *_gaps(row, columns), *_pairing(row, rows))
         scores = cells([run.outcomes for run in row.runs], row.published)
         entries.append(Entry("trained", row.key, row.label, scores, remarks))
     return Summary(
@@ -129,7 +143,7 @@ def cost(runs: Sequence[Run]) -> Cost:
     answers = [
         run.outcomes.metrics["answer_seconds"] / len(run.outcomes)
         for run in runs
-        if "answer_seconds" in run.outcomes.metrics
+        if "answer_seconds" in run.outcomes.metrics and not run.outcomes.single
     ]
     return Cost(
         trial=fmean(run.seconds for run in runs),
@@ -139,26 +153,17 @@ def cost(runs: Sequence[Run]) -> Cost:
     )
 
 
-def _runs(results: Results) -> list[Run]:
-    return [run for row in results.rows for run in row.runs]
+def _by_example(results: Results) -> list[Run]:
+    return [run for run in results.runs if not run.outcomes.single]
 
 
-def _columns_by_group(results: Results) -> tuple[Column, ...]:
-    scored = [run.outcomes for run in _runs(results)] + [row.outcomes for row in results.baselines]
-    groups = sorted(set().union(*(outcomes.groups.tolist() for outcomes in scored)))
-    if len(groups) == 1:
-        groups = []
-    named = [Column("all (group)" if g == "all" else g, g, (g,)) for g in groups if g]
-    return (*named, Column("all", "All"))
-
-
-def _cell(outcomes: Sequence[Outcomes], column: Column, scale: float, paper: float | None) -> Cell:
-    chosen = [each.scores[each.within(column.groups)] for each in outcomes]
-    means = [float((scale * scores).mean()) for scores in chosen if len(scores)]
-    if not means:
+def _cell(outcomes: Sequence[Outcomes], column: TableColumn, paper: float | None) -> Cell:
+    values = [value for each in outcomes if (value := column.value(each)) is not None]
+    if not values:
         return Cell(paper=paper)
-    spread = stdev(means) if len(means) > 1 else None
-    return Cell(fmean(means), spread, max(map(len, chosen)), paper)
+    spread = stdev(values) if len(values) > 1 else None
+    examples = max(column.examples(each) or 0 for each in outcomes)
+    return Cell(fmean(values), spread, examples or None, paper)
 
 
 def _by_cause(causes: Mapping[int, str]) -> dict[str, list[str]]:
@@ -186,11 +191,21 @@ def _remarks(row: RowResults, examples: int) -> Iterator[str]:
         if not row.missing:
             yield "No finished run."
         return
+    if any_single(row.runs):
+        return
     shared = len(common_ids(row.runs))
     if any(len(run.outcomes) != shared for run in row.runs):
         yield f"Its seeds were scored on different examples, {shared:,} of them in common."
     elif shared != examples:
         yield f"Scored on {shared:,} of the table's {examples:,} examples."
+
+
+def _gaps(row: RowResults, columns: Sequence[TableColumn]) -> Iterator[str]:
+    for column in columns:
+        seeds = [str(run.seed) for run in row.runs if column.value(run.outcomes) is None]
+        if seeds and column.further:
+            which = f"seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}"
+            yield f"No finite {column.label} from {which}, which that column leaves out."
 
 
 def _pairing(row: RowResults, rows: Mapping[str, RowResults]) -> Iterator[str]:
@@ -201,9 +216,13 @@ def _pairing(row: RowResults, rows: Mapping[str, RowResults]) -> Iterator[str]:
         yield f"Not compared: its parent, {row.parent}, has no result in this table."
         return
     runs = row.runs + parent.runs
+    if any_single(runs):
+        if not all(run.outcomes.single for run in runs):
+            yield "Compared with its parent over seeds alone: some runs gave a single score."
+        return
     shared = len(common_ids(runs))
     if not shared:
-        yield f"Not compared: it has no example in common with its parent, {row.parent}."
+        yield f"Not paired: it has no example in common with its parent, {row.parent}."
         return
     paired = pairing(row.runs, parent.runs)
     if paired.refusal:
@@ -231,7 +250,7 @@ def _notes(results: Results, names: Mapping[str, str]) -> Iterator[str]:
         changes = ", ".join(f"{name}={value}" for name, value in results.overrides.items())
         yield f"Overrides in every row: {changes}"
     yield from _mixed_code(results, names)
-    if runs := _runs(results):
+    if runs := _by_example(results):
         for baseline in results.baselines:
             if not np.array_equal(np.sort(baseline.outcomes.ids), np.sort(runs[0].outcomes.ids)):
                 count = len(baseline.outcomes)
@@ -255,7 +274,7 @@ def _warnings(results: Results, names: Mapping[str, str], examples: int) -> Iter
         yield "with overrides"
     if any(_mixed_code(results, names)):
         yield "code versions differ"
-    if any(len(run.outcomes) != examples for run in _runs(results)):
+    if any(len(run.outcomes) != examples for run in _by_example(results)):
         yield "examples differ between runs"
 
 
