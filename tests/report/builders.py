@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tqa_lib import Column, Data, Outcomes, Paper
-from tqa_lib.report.results import BaselineResults, Results, RowResults, Run
+from tqa_lib import Column, Data, Metric, Outcomes, Paper
+from tqa_lib.report.results import Across, BaselineResults, Results, RowResults, Run
 from tqa_lib.spec.outcomes import ACCURACY
 
 DATA = Data("Quiz", "f00d", "val")
@@ -39,6 +39,47 @@ def scored(key, values, further=None, config=None, **fields):
 
 def study(*rows, name="demo", title="Demo", data=DATA, metric=ACCURACY, **fields):
     return Results(name, title, data, metric, rows, **fields)
+
+
+def datasets():
+    """Three rows on two data sets, whose examples have the same ids, with accuracy and a loss."""
+
+    def part(value, counts):
+        rows = []
+        for key, own, loss in zip(("gcn", "cheb", "mlp"), counts, (0.5, 0.4, 1.3), strict=True):
+            history = (
+                {"epoch": 1, "score": 0.3, "val_loss": 2 * loss},
+                {"epoch": 2, "score": own / 200, "val_loss": loss},
+            )
+            runs = tuple(
+                Run(
+                    f"{value}-{key}-{seed}",
+                    seed,
+                    Outcomes(
+                        right(own + 2 * seed),
+                        ids=range(1, 201),
+                        metrics={"loss": loss + seed / 100},
+                    ),
+                    config={"dataset": value, "layer": key},
+                    history=history,
+                )
+                for seed in range(3)
+            )
+            published = {"gcn": (81.5, 70.3), "mlp": (55.1, 46.5)}.get(key, ())
+            figures = dict(zip(("cora/accuracy", "citeseer/accuracy"), published, strict=False))
+            rows.append(
+                RowResults(
+                    key, key, runs, parent=None if key == "gcn" else "gcn", published=figures
+                )
+            )
+        return study(
+            *rows, metrics=(Metric("loss", lower_is_better=True),), overrides={"dataset": value}
+        )
+
+    return Across(
+        "dataset",
+        {"cora": part("cora", (160, 159, 110)), "citeseer": part("citeseer", (120, 140, 90))},
+    )
 
 
 def right(count, of=200):

@@ -34,7 +34,7 @@ def test_tensors_will_do_everywhere(wrap, dtype):
         predictions=wrap(values),
         metrics={"loss": values.sum()},
     )
-    assert dict(stored(outcomes)) == {
+    assert stored(outcomes).model_dump(exclude_defaults=True) == {
         "scores": [0.5, 2],
         "ids": ["7", "9"],
         "groups": ["0.5", "2.0"],

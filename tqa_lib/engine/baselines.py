@@ -10,6 +10,7 @@ from tqa_lib.engine.backend.process.client import JobProcess
 from tqa_lib.engine.backend.process.messages import Failed, Task
 from tqa_lib.engine.plan.declaration import Plan
 from tqa_lib.engine.plan.jobs import Watched
+from tqa_lib.engine.plan.planner import measuring
 from tqa_lib.engine.plan.reuse import identities
 from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.store.records import StoredBaseline
@@ -22,7 +23,9 @@ def score_baselines(plan: Plan, runner: Runner) -> None:
     """Write into the manifest where each one's scores are, or why there are none."""
     planner, manifest, data = runner.planner, plan.manifest, plan.manifest.data
     for position, entry in enumerate(manifest.baselines):
-        code = planner.script.code(plan.study.baselines[position].score)
+        code = planner.script.code(
+            plan.study.baselines[position].score, *measuring(plan.study.model)
+        )
         watched = planner.watched(code, data)
         entry.code, manifest.sources[code.digest] = code.digest, code.sources
         for identity in identities(entry.key, code.digest, data.fingerprint, data.split):

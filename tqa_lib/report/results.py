@@ -1,7 +1,7 @@
 """Everything that a table is computed from, whether it came from a workspace or an export."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 from tqa_lib.spec.data import Data
@@ -65,6 +65,11 @@ class BaselineResults:
     outdated: str = ""
     """As `Run.outdated`."""
 
+    def as_row(self) -> RowResults:
+        """A row of one run, to be compared as others are."""
+        run = Run(self.key, 0, self.outcomes, outdated=self.outdated)
+        return RowResults(self.key, self.label, (run,), model=self.key)
+
 
 @dataclass(frozen=True)
 class TrialCounts:
@@ -94,8 +99,41 @@ class Results:
     """To be printed under the table, such as that the code has changed since."""
     metrics: tuple[Metric, ...] = ()
     """Further metrics after `metric`. A trial's value of each is in `Outcomes.metrics`."""
+    command: str = ""
+    """The command line that ran the study, if it is known."""
 
     @property
     def runs(self) -> list[Run]:
         """Every row's finished trials."""
         return [run for row in self.rows for run in row.runs]
+
+
+@dataclass(frozen=True)
+class Across:
+    """One study, run once for each value of a setting. Each value is a group of columns.
+
+    Every part's rows carry all of their published figures, under keys such as `cora/accuracy`.
+    Nothing is ever compared from one part to another.
+    """
+
+    setting: str
+    parts: Mapping[str, Results]
+    """By the setting's value, as the table prints it."""
+
+    def __post_init__(self) -> None:
+        if not self.setting or not self.parts:
+            raise ValueError("a table across a setting needs its name and at least one value")
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.parts.values())).name
+
+    @property
+    def trials(self) -> TrialCounts:
+        counts = (astuple(part.trials) for part in self.parts.values())
+        return TrialCounts(*map(sum, zip(*counts, strict=True)))
+
+
+def parts(results: Results | Across) -> Mapping[str, Results]:
+    """Each value's results, or the one study's under ""."""
+    return results.parts if isinstance(results, Across) else {"": results}

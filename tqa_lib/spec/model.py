@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tqa_lib.base.errors import InputError
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.outcomes import ACCURACY, Metric, Outcomes
 from tqa_lib.spec.trial import Trial
@@ -44,13 +45,17 @@ class Trained:
 
 @dataclass(frozen=True)
 class Model:
-    """Anything that can be trained from a config and scored example by example.
+    """Anything that can be trained from a config and scored.
 
     Args:
         name: Names the model in runs and in `--models`.
         config: The default config, an instance of a frozen dataclass.
-        train: Trains with the trial's seed, and scores the examples of the trial's split.
-        metric: What the scores measure.
+        train: Trains with the trial's seed, and scores the trial's split. It returns `Outcomes`,
+            a number, or a dict of numbers by their metrics' names.
+        metric: What the scores measure. Default: the first of `metrics`, else accuracy in percent,
+            or the first key of a dict that has no "accuracy".
+        metrics: Several metrics, or their names, each of which gets a column. All but `metric`
+            come from the dict that `train` returns, from `Outcomes.metrics` or from a `function`.
         prepare: Runs where the sweep was started, before any trial, and returns a file or folder
             that reaches each machine once, as `trial.data`. It is called for every distinct
             config that has work to do, so it should cache.
@@ -64,11 +69,36 @@ class Model:
 
     name: str
     config: Any
-    train: Callable[[Any, Trial], Outcomes]
+    train: Callable[[Any, Trial], Outcomes | float | Mapping[str, float]]
     _: KW_ONLY
     metric: Metric = ACCURACY
+    metrics: Sequence[Metric | str] = ()
     prepare: Callable[[Any, Data], Path] | None = None
     stages: Callable[[Any], Sequence[Stage]] = lambda config: ()
     caveat: Callable[[Any], str] = lambda config: ""
     predict: Callable[[Any, Trained, Any], Iterable[Any]] | None = None
     inputs: Sequence[str | Path] = ()
+
+    def __post_init__(self) -> None:
+        listed = [self.metrics] if isinstance(self.metrics, str | Metric) else self.metrics
+        metrics = tuple(map(_metric, listed))
+        names = [metric.name for metric in metrics]
+        if len(set(names)) < len(names):
+            raise InputError(f"the metrics of {self.name} repeat a name: {', '.join(names)}")
+        first = metrics[0] if metrics and self.metric is ACCURACY else _metric(self.metric)
+        object.__setattr__(self, "metric", first)
+        object.__setattr__(self, "metrics", metrics)
+
+    @property
+    def all_metrics(self) -> tuple[Metric, ...]:
+        """`metric`, and then the others."""
+        others = (each for each in map(_metric, self.metrics) if each.name != self.metric.name)
+        return self.metric, *others
+
+
+def _metric(given: Metric | str) -> Metric:
+    if isinstance(given, str):
+        return ACCURACY if given == ACCURACY.name else Metric(given)
+    if not isinstance(given, Metric):
+        raise InputError(f"a metric is a name or a Metric(name, function=...), not {given!r}")
+    return given

@@ -1,7 +1,7 @@
 """What a trial returns: a score for each example."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,20 @@ from tqa_lib.spec.json_values import encodable, json_value
 
 @dataclass(frozen=True)
 class Metric:
-    """What a trial measures. Tables show it as it is given, or times 100 if `percent`."""
+    """What a trial measures. Tables show it as it is given, or times 100 if `percent`.
+
+    A metric that is no mean over examples, such as F1 or AUC, has a `function` from an array of
+    labels and an array of predictions to a number. The trial then returns
+    `Outcomes(labels=..., predictions=...)`.
+    """
 
     name: str
     lower_is_better: bool = False
     percent: bool = False
+    # "exclude" keeps it out of what pydantic stores: tables are made without it.
+    function: Callable[[Any, Any], Any] | None = field(
+        default=None, kw_only=True, compare=False, repr=False, metadata={"exclude": True}
+    )
 
     @property
     def scale(self) -> float:
@@ -34,15 +43,21 @@ class Outcomes:
     id stands for the whole trial, and such rows are compared over their seeds alone.
 
     Args:
-        scores: Finite numbers or booleans: right or wrong, an error, a loss.
+        scores: Finite numbers or booleans: right or wrong, an error, a loss. Where the first
+            metric has a `function`, they may be left out, or else give the next metric that
+            has neither a function nor an entry in `metrics`.
         ids: Distinct names that pair examples across rows. Default: their positions.
         groups: The kind of each example, which picks its table columns.
         clusters: Examples that are not independent, such as one lesson's questions, share a
             cluster. Default: each example is its own.
         predictions: What the model said for each example, in order or by id. They are kept as
             JSON holds them, and what it has no form for is described in text.
+        labels: The truth for each example, in order or by id, for a metric's `function`. They are
+            not stored.
         metrics: Figures about the whole trial, logged to MLflow. A table has a column for each
             that the model names among its metrics.
+        resampled: Not given by `train`. For each metric that has a `function`, how far each
+            resample of the examples moves it.
 
     >>> Outcomes([True, False, True, True]).mean()
     0.75
@@ -50,31 +65,34 @@ class Outcomes:
 
     def __init__(
         self,
-        scores: ArrayLike,
+        scores: ArrayLike | None = None,
         *,
         ids: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         clusters: ArrayLike | None = None,
         predictions: Any = None,
+        labels: Any = None,
         metrics: Mapping[str, float] | None = None,
+        resampled: Mapping[str, ArrayLike] | None = None,
     ) -> None:
-        self.scores: NDArray[np.float64] = np.asarray(_without_tensors(scores), dtype=np.float64)
+        if scores is None and labels is None:
+            raise ValueError("expected scores, or labels and predictions")
+        given = np.full(len(labels), np.nan) if scores is None else _without_tensors(scores)
+        self.scores: NDArray[np.float64] = np.asarray(given, dtype=np.float64)
         if self.scores.ndim != 1 or not self.scores.size:
             raise ValueError(f"expected one score per example, got shape {self.scores.shape}")
-        if not np.isfinite(self.scores).all():
+        if scores is not None and not np.isfinite(self.scores).all():
             raise ValueError("some scores are NaN or infinite")
         self.ids = self._names("ids", ids, np.arange(len(self)))
         self.groups = self._names("groups", groups, np.full(len(self), ""))
         self.clusters = self._names("clusters", clusters, self.ids)
         if len(np.unique(self.ids)) != len(self):
             raise ValueError("ids repeat, so examples cannot be paired across rows")
-        self.predictions: list[Any] | None = None
-        if predictions is not None:
-            self.predictions = [
-                json_value(each, keep_non_finite=True) for each in self._in_order(predictions)
-            ]
-            if len(self.predictions) != len(self):
-                raise ValueError(f"{len(self.predictions)} predictions for {len(self)} scores")
+        self.predictions = self._values("predictions", predictions)
+        self.labels = self._values("labels", labels)
+        self.resampled: dict[str, NDArray[np.float64]] = {
+            name: np.asarray(shifts, dtype=np.float64) for name, shifts in (resampled or {}).items()
+        }
         self.metrics = {
             encodable(str(name)): float(_without_tensors(value))
             for name, value in (metrics or {}).items()
@@ -111,6 +129,14 @@ class Outcomes:
         if kind not in "OSUT" or (kind == "U" and "".join(names.tolist()).isascii()):
             return names.astype(str)
         return np.array(list(map(_text, names.tolist())))
+
+    def _values(self, what: str, given: Any) -> list[Any] | None:
+        if given is None:
+            return None
+        values = [json_value(each, keep_non_finite=True) for each in self._in_order(given)]
+        if len(values) != len(self):
+            raise ValueError(f"{len(values)} {what} for {len(self)} scores")
+        return values
 
     def _in_order(self, predictions: Any) -> Any:
         if isinstance(predictions, Mapping):

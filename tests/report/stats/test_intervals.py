@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tqa_lib.report.stats.intervals import Interval, holm, paired_interval, verdict
+from tqa_lib.report.stats.intervals import holm, paired_interval
 
 
 def test_interval_matches_a_case_worked_on_paper():
@@ -52,24 +52,6 @@ def test_holm_steps_down_and_keeps_the_order():
     assert holm([]) == []
 
 
-@pytest.mark.parametrize(
-    ("low", "high", "published", "expected"),
-    [
-        (0.1, 3, 2, "supported"),
-        (0.1, 0.5, 2, "supported"),
-        (-1, 1.9, 2, "contradicted"),
-        (-3, -1, 2, "contradicted"),
-        (-1, 2.1, 2, "inconclusive"),
-        (0, 2, 2, "inconclusive"),
-        (-1, 1, 0, "inconclusive"),
-        (1, 2, 0, "contradicted"),
-    ],
-)
-def test_verdicts_in_both_directions(low, high, published, expected):
-    assert verdict(Interval(low, high, 0, 0, 0, 0), published) == expected
-    assert verdict(Interval(-high, -low, 0, 0, 0, 0), -published) == expected
-
-
 def simulate(seed_deviation, effect, experiments=2000, seeds=3):
     """Intervals from experiments shaped like TQA's: 170 lessons of unequal size, 3 seeds.
 
@@ -98,7 +80,7 @@ def test_false_positives_stay_within_five_percent(seed_deviation):
 @pytest.mark.parametrize(("seed_deviation", "effect"), [(0, 6), (2, 10), (4, 16)])
 def test_a_planted_effect_is_found_and_covered(seed_deviation, effect):
     intervals = simulate(seed_deviation, effect, experiments=300)
-    assert np.mean([verdict(each, effect) == "supported" for each in intervals]) > 0.85
+    assert np.mean([each.low > 0 for each in intervals]) > 0.85
     assert np.mean([each.low <= effect <= each.high for each in intervals]) > 0.91
 
 

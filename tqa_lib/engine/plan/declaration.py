@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tqa_lib.engine.plan.jobs import Job
-from tqa_lib.engine.plan.planner import Planner, setup_digest
+from tqa_lib.engine.plan.planner import Planner, measuring, setup_digest
 from tqa_lib.engine.plan.recipes import Recipe
 from tqa_lib.engine.plan.reuse import Reuse
-from tqa_lib.engine.plan.rows import Variant, models_of, pick, variants
+from tqa_lib.engine.plan.rows import Variant, further_metrics, models_of, pick, variants
 from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.engine.store.manifests import BaselineEntry, Manifest, RowEntry
 from tqa_lib.engine.store.unlisted import with_trials
@@ -65,7 +65,7 @@ def plan(
             job = trial(row.key)
             earlier[row.key] = [(job.with_seed(seed), was) for seed, was in row.trials.items()]
     for baseline in study.baselines:
-        planner.script.code(baseline.score)
+        planner.script.code(baseline.score, *measuring(study.model))
     return Plan(study, manifest, trials, earlier)
 
 
@@ -96,6 +96,7 @@ def declare(
         title=study.title or study.name,
         data=data,
         metric=study.model.metric,
+        metrics=further_metrics(study),
         paper=paper,
         rows=rows,
         baselines=[BaselineEntry(key=each.key, label=each.label) for each in study.baselines],

@@ -18,6 +18,7 @@ from tqa_lib.identity.named_files import may_go_unobserved, named_files
 from tqa_lib.identity.script import Code, Script
 from tqa_lib.identity.values import Hashed
 from tqa_lib.spec.data import Data
+from tqa_lib.spec.measuring import computed
 from tqa_lib.spec.model import Model, Stage
 from tqa_lib.spec.study import OpenData
 
@@ -114,7 +115,8 @@ class Planner:
             # A default may be where the model writes. What the user has given is to be read.
             for path in set(missing).difference(self.settings(model.config, data)[1]):
                 raise InputError(f"cannot read {path}: there is nothing there")
-        code = self.script.code(part.train, part.prepare, config=settings)
+        measured = measuring(model) if part is model else ()
+        code = self.script.code(part.train, part.prepare, *measured, config=settings)
         stage = part.name if isinstance(part, Stage) else None
         parts = {"its settings": settings.digest, "the data": data.fingerprint}
         parts |= {f"its stage {each.stage}": each.family for each in needs}
@@ -158,6 +160,11 @@ class Planner:
     def _absolute(self, path: str | Path) -> str:
         whole = self.script.directory / Path(path).expanduser()
         return os.path.realpath(whole) if ".." in whole.parts else str(whole)
+
+
+def measuring(model: Model) -> tuple[Any, ...]:
+    """A further root of a trial's code, if the model's metrics are computed in the trial."""
+    return (found,) if (found := computed(model.all_metrics)) else ()
 
 
 def setup_digest(part: Model | Stage, config: Any) -> str:

@@ -9,6 +9,7 @@ from tqa_lib.base.errors import InputError, unknown
 from tqa_lib.engine.plan.settings.configs import changed
 from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.spec.model import Model
+from tqa_lib.spec.outcomes import Metric
 from tqa_lib.spec.study import Row, Study
 
 
@@ -26,6 +27,15 @@ def models_of(study: Study) -> list[Model]:
         if model != by_name[model.name]:  # stored runs are told apart by their model's name
             raise InputError(f"two different models are named {model.name!r}; rename one")
     return list(by_name.values())
+
+
+def further_metrics(study: Study) -> list[Metric]:
+    """The metrics after the first, of all the study's models."""
+    found: dict[str, Metric] = {}
+    for metric in (each for model in models_of(study) for each in model.all_metrics[1:]):
+        if found.setdefault(metric.name, metric) != metric:
+            raise InputError(f"two models declare the metric {metric.name!r} differently")
+    return list(found.values())
 
 
 def variants(study: Study, overrides: Overrides) -> dict[str, Variant]:

@@ -9,7 +9,7 @@ from optuna.trial import FixedTrial, FrozenTrial, TrialState
 from tqa_lib.base.errors import InputError
 from tqa_lib.base.plurals import plural
 from tqa_lib.engine.plan.jobs import Job
-from tqa_lib.engine.plan.planner import Planner
+from tqa_lib.engine.plan.planner import Planner, measuring
 from tqa_lib.engine.plan.reuse import Reuse, identities
 from tqa_lib.engine.search.journal import Journal, Setting, counted
 from tqa_lib.engine.search.spaces import sample
@@ -56,10 +56,11 @@ def _key(setting: Setting, planner: Planner) -> str:
         model = space.model
         start = setting.overrides.finish(setting.overrides.start(model), model.config)
         settings, _ = planner.settings(start, setting.data)
-        roots = model.train, model.prepare, model.stages, space.choose
+        roots = model.train, model.prepare, model.stages, space.choose, *measuring(model)
         parts += [model.name, settings.digest, planner.script.code(*roots, config=settings).digest]
+    metric = setting.spaces[0].model.metric.name  # it picks the score from a dict
     fixed, data = sorted(setting.overrides.fixed), setting.data.fingerprint
-    return digest([parts, fixed, data, planner.precision, setting.direction])
+    return digest([parts, fixed, data, planner.precision, setting.direction, metric])
 
 
 def _is_same_search(study: optuna.Study, setting: Setting, planner: Planner, reuse: Reuse) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
+from tqa_lib.base.errors import InputError
 from tqa_lib.engine.plan.schedule import Event, Key
 from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.search.journal import Setting, counted
@@ -88,7 +89,10 @@ class Exploration:
         for name, value in (facts | ({problem: ending.error} if ending.error else {})).items():
             trial.set_user_attr(name, value)
         if stored and ending.kind in ("finished", "reused"):
-            self._study.tell(trial, stored.restore().mean())
+            try:
+                self._study.tell(trial, stored.restore(self._setting.spaces[0].model.metric).mean())
+            except ValueError as error:  # a result that was stored under another metric
+                raise InputError(str(error)) from error
         else:
             state = TrialState.PRUNED if ending.kind == "pruned" else TrialState.FAIL
             self._study.tell(trial, state=state)

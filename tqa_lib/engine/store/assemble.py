@@ -13,6 +13,13 @@ from tqa_lib.engine.store.records import Record, StoredBaseline
 from tqa_lib.engine.store.workspace import Folder, Workspace, load
 from tqa_lib.identity.changes import in_brief
 from tqa_lib.report.results import BaselineResults, Results, RowResults, Run, TrialCounts
+from tqa_lib.spec.measuring import inferred
+from tqa_lib.spec.outcomes import Metric
+
+_GUESSED = (
+    "The model names no metric, so this shows {0!r}, the first that train returned, and takes"
+    " higher as better. To choose, give it metrics=[Metric({0!r}, lower_is_better=...), ...]."
+)
 
 
 def assemble(
@@ -32,24 +39,18 @@ def assemble(
         if (record := workspace.folder(identity).record())
     }
     outdated = freshness.of_record if freshness else lambda _: ""
-    shown = tuple(_row(workspace, row, records, outdated) for row in rows)
-    baselines = [
-        BaselineResults(
-            entry.key,
-            entry.label,
-            stored.restore(),
-            freshness.of(entry.code, stored.inputs) if freshness else "",
-        )
-        for entry in manifest.baselines
-        if entry.file and (stored := load(StoredBaseline, workspace.store / entry.file))
-    ]
-    failures = [f"The baseline {b.key} failed: {b.error}" for b in manifest.baselines if b.error]
     finished = [record for record in records.values() if record.is_finished]
+    metric = _first_metric(workspace, manifest, finished)
+    shown = tuple(_row(workspace, row, records, outdated, metric) for row in rows)
+    baselines, failures = _baselines(workspace, manifest, freshness, metric)
+    if metric != manifest.metric:
+        notes = (*notes, _GUESSED.format(metric.name))
     return Results(
         name=manifest.name,
         title=manifest.title,
         data=manifest.data,
-        metric=manifest.metric,
+        metric=metric,
+        metrics=tuple(manifest.metrics),
         rows=shown,
         baselines=tuple(baselines),
         paper=manifest.paper,
@@ -59,11 +60,35 @@ def assemble(
     )
 
 
+def _first_metric(workspace: Workspace, manifest: Manifest, finished: Sequence[Record]) -> Metric:
+    stored = workspace.folder(finished[0].identity).outcomes() if finished else None
+    returned = stored.metrics if stored and stored.from_dict else {}
+    return inferred([manifest.metric, *manifest.metrics], returned)[0]
+
+
+def _baselines(
+    workspace: Workspace, manifest: Manifest, freshness: Freshness | None, metric: Metric
+) -> tuple[list[BaselineResults], list[str]]:
+    """Those that have scores, and why the others have none."""
+    found, errors = [], {entry.key: entry.error for entry in manifest.baselines if entry.error}
+    for entry in manifest.baselines:
+        if entry.file and (stored := load(StoredBaseline, workspace.store / entry.file)):
+            changes = freshness.of(entry.code, stored.inputs) if freshness else ""
+            try:
+                outcomes = stored.restore(metric)
+            except ValueError as error:
+                errors[entry.key] = str(error)
+            else:
+                found.append(BaselineResults(entry.key, entry.label, outcomes, changes))
+    return found, [f"The baseline {key} failed: {error}" for key, error in errors.items()]
+
+
 def _row(
     workspace: Workspace,
     row: RowEntry,
     records: dict[str, Record],
     outdated: Callable[[Record], str],
+    metric: Metric,
 ) -> RowResults:
     runs, missing = [], {} if row.trials else {0: "not run"}
     for seed, identity in sorted(row.trials.items()):
@@ -71,27 +96,29 @@ def _row(
             missing[seed] = "not run"
         elif not record.is_finished:
             missing[seed] = record.error or record.status
-        elif run := _run(workspace, record, row.outdated.get(seed) or outdated(record)):
-            runs.append(run)
         else:
-            missing[seed] = "its result is damaged"
+            changes = row.outdated.get(seed) or outdated(record)
+            try:
+                runs.append(_run(workspace, record, changes, metric))
+            except ValueError as error:
+                missing[seed] = str(error)
     return RowResults(
         row.key, row.label, tuple(runs), row.model, row.parent, row.published, row.caveat, missing
     )
 
 
-def _run(workspace: Workspace, record: Record, outdated: str) -> Run | None:
+def _run(workspace: Workspace, record: Record, outdated: str, metric: Metric) -> Run:
     folder: Folder = workspace.folder(record.identity)
     result, stored = folder.result(), folder.outcomes()
     if not result or not stored:
-        return None
+        raise ValueError("its result is damaged")
     stages = {
         identity: workspace.folder(identity).result() for identity in record.upstream.values()
     }
     return Run(
         identity=record.identity,
         seed=record.seed,
-        outcomes=stored.restore(),
+        outcomes=stored.restore(metric),
         run_id=next(iter(Links(folder.path).run_ids()), None),
         config=record.config | {name: Path(record.config[name]).name for name in record.files},
         code=record.code,

@@ -59,6 +59,8 @@ class Manifest(pydantic.BaseModel):
     """The source behind each hash of code, to tell later whether it has changed."""
     slots: int = 1
     """How many trials it ran at once, as far as was known."""
+    metrics: list[Metric] = []
+    """Those after `metric`."""
 
     def folder(self, workspace: Workspace) -> Path:
         key = digest([self.name, self.data.fingerprint, self.data.split, self.overrides])

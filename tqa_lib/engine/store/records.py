@@ -5,7 +5,8 @@ from typing import Any, Literal, Self
 import pydantic
 
 from tqa_lib.spec.data import Data
-from tqa_lib.spec.outcomes import Outcomes
+from tqa_lib.spec.measuring import single_score
+from tqa_lib.spec.outcomes import Metric, Outcomes
 
 Status = Literal["running", "finished", "failed", "pruned", "interrupted"]
 
@@ -83,15 +84,28 @@ class StoredOutcomes(pydantic.BaseModel, ser_json_inf_nan="constants"):
     scores: list[float]
     predictions: list[Any] | None
     metrics: dict[str, float]
+    resampled: dict[str, list[float]] = {}
+    from_dict: bool = False
+    """Whether `metrics` is all that was returned, so that any of them can be the score."""
 
     @classmethod
-    def of(cls, outcomes: Outcomes) -> Self:
+    def of(cls, outcomes: Outcomes, from_dict: bool = False) -> Self:
         arrays = ("ids", "groups", "clusters", "scores")
         columns = {name: getattr(outcomes, name).tolist() for name in arrays}
-        return cls(**columns, predictions=outcomes.predictions, metrics=outcomes.metrics)
+        return cls(
+            **columns,
+            predictions=outcomes.predictions,
+            metrics=outcomes.metrics,
+            resampled={name: shifts.tolist() for name, shifts in outcomes.resampled.items()},
+            from_dict=from_dict,
+        )
 
-    def restore(self) -> Outcomes:
-        return Outcomes(**{name: getattr(self, name) for name in StoredOutcomes.model_fields})
+    def restore(self, metric: Metric | None = None) -> Outcomes:
+        """Raises ValueError if they come from a dict that has no finite value of `metric`."""
+        if self.from_dict and metric:
+            return single_score(self.metrics, metric.name)
+        names = StoredOutcomes.model_fields.keys() - {"from_dict"}
+        return Outcomes(**{name: getattr(self, name) for name in names})
 
 
 class StoredBaseline(StoredOutcomes):

@@ -14,7 +14,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from tqa_lib.base import files
 from tqa_lib.base.errors import InputError
 from tqa_lib.report.formats.json_csv import jsonable
-from tqa_lib.report.results import BaselineResults, Results, Run
+from tqa_lib.report.results import Across, BaselineResults, Results, Run
 from tqa_lib.spec.json_values import encodable
 from tqa_lib.spec.outcomes import Outcomes
 
@@ -30,28 +30,49 @@ _ROOT = r"(?:~?/|[A-Za-z]:[\\/])"
 _PATH_IN_PROSE = re.compile(rf"""(?<=['"]){_ROOT}[^'"]+(?=['"])|(?<![\w:/.)]){_ROOT}[^\s'"]+""")
 
 
-def write_export(results: Results, path: Path) -> None:
+def write_export(results: Results | Across, path: Path) -> None:
     """Write scores, configs, curves and times. The same runs always give the same bytes.
 
     Predictions are left out because they may quote the data, and paths are cut to their names.
     """
+    if isinstance(results, Across):
+        parts = {encodable(value): _record(part) for value, part in results.parts.items()}
+        record = {"format": 2, "across": results.setting, "parts": parts}
+    else:
+        record = _record(results)
+    text = json.dumps(record, separators=(",", ":"), allow_nan=False)
+    with files.replacing(path) as draft:
+        draft.write_bytes(gzip.compress(text.encode(), compresslevel=6, mtime=0))
+
+
+def without_paths(results: Results) -> Results:
+    """The results as an export gives them back, fit to be sent to someone else."""
+    return _results(_record(results))
+
+
+def _record(results: Results) -> dict[str, Any]:
     examples: dict[tuple[bytes, ...], tuple[int, Outcomes]] = {}
 
     def pack(outcomes: Outcomes) -> dict[str, Any]:
         key = (outcomes.ids.tobytes(), outcomes.groups.tobytes(), outcomes.clusters.tobytes())
         index, _ = examples.setdefault(key, (len(examples), outcomes))
         scores = [int(score) if score in (0, 1) else score for score in outcomes.scores.tolist()]
-        return {"examples": index, "scores": scores, "metrics": jsonable(outcomes.metrics)}
+        packed = {"examples": index, "scores": scores, "metrics": jsonable(outcomes.metrics)}
+        return packed | ({"resampled": jsonable(outcomes.resampled)} if outcomes.resampled else {})
 
     def pack_run(run: Run) -> dict[str, Any]:
         own = {"config": _settings(run.config), "outcomes": pack(run.outcomes)}
         return _fields(run, *own, "outdated", "files") | own | _added(run)
 
     data = results.data
-    record: dict[str, Any] = {"format": 2 if results.metrics else 1}
-    record |= _fields(results, "rows", "baselines", "trials", "metrics")
+    scored = [run.outcomes for run in results.runs] + [row.outcomes for row in results.baselines]
+    newer = results.metrics or any(outcomes.resampled for outcomes in scored)
+    record: dict[str, Any] = {"format": 2 if newer else 1}
+    record |= _fields(results, "rows", "baselines", "trials", "metrics", "command")
     if results.metrics:
         record["metrics"] = jsonable(results.metrics)
+    if results.command:
+        record["command"] = _prose(results.command)
     record |= {
         "data": jsonable(replace(data, path=None, name=_prose(data.name), note=_prose(data.note))),
         "overrides": _settings(results.overrides),
@@ -71,9 +92,21 @@ def write_export(results: Results, path: Path) -> None:
         {name: getattr(outcomes, name).tolist() for name in ("ids", "groups", "clusters")}
         for _, outcomes in examples.values()
     ]
-    text = json.dumps(record, separators=(",", ":"), allow_nan=False)
-    with files.replacing(path) as draft:
-        draft.write_bytes(gzip.compress(text.encode(), compresslevel=6, mtime=0))
+    return record
+
+
+def _results(record: dict[str, Any]) -> Results:
+    for scored in (*record["baselines"], *(run for row in record["rows"] for run in row["runs"])):
+        packed = scored["outcomes"]
+        scored["outcomes"] = Outcomes(
+            packed["scores"],
+            metrics=packed["metrics"],
+            resampled=packed.get("resampled"),
+            **record["examples"][packed["examples"]],
+        )
+    # pydantic takes a config for a list of dataclasses, but not for a dataclass itself.
+    adapter = TypeAdapter(list[Results], config=ConfigDict(arbitrary_types_allowed=True))
+    return adapter.validate_python([record])[0]
 
 
 def write_search(search: Mapping[str, Any], path: Path) -> None:
@@ -85,7 +118,7 @@ def write_search(search: Mapping[str, Any], path: Path) -> None:
     files.write_text(path, json.dumps({**search, "trials": trials}, indent=1) + "\n")
 
 
-def read_export(path: Path) -> Results:
+def read_export(path: Path) -> Results | Across:
     """The results in a file that `write_export` wrote."""
     try:
         with gzip.open(path) as file:
@@ -97,13 +130,10 @@ def read_export(path: Path) -> Results:
             raise InputError(
                 f"{path} has export format {record['format']!r}; this version reads 1 and 2"
             )
-        for scored in (*record["baselines"], *(r for row in record["rows"] for r in row["runs"])):
-            packed = scored["outcomes"]
-            examples = record["examples"][packed["examples"]]
-            scored["outcomes"] = Outcomes(packed["scores"], metrics=packed["metrics"], **examples)
-        # pydantic takes a config for a list of dataclasses, but not for a dataclass itself.
-        adapter = TypeAdapter(list[Results], config=ConfigDict(arbitrary_types_allowed=True))
-        return adapter.validate_python([record])[0]
+        if "across" not in record:
+            return _results(record)
+        parts = {value: _results(part) for value, part in dict(record["parts"]).items()}
+        return Across(str(record["across"]), parts)
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}"

@@ -5,15 +5,18 @@ import dataclasses
 import io
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
+from tqa_lib.report.formats.differences import FAMILY
+from tqa_lib.report.formats.scores import data_names, merged
 from tqa_lib.report.formats.text import one_line
-from tqa_lib.report.results import RowResults
+from tqa_lib.report.results import Across, RowResults
 from tqa_lib.report.stats.comparisons import Comparison
+from tqa_lib.report.stats.effects import Effect
 from tqa_lib.report.stats.intervals import Interval
 from tqa_lib.report.stats.summary import Entry, Summary
 from tqa_lib.spec.json_values import encodable
@@ -22,15 +25,20 @@ _CSV_FIELDS = (
     "study", "data", "split", "metric", "kind", "key", "label", "column", "seeds", "n", "mean",
     "std", "paper", "parent", "difference", "low", "high", "p", "p_holm", "detectable",
     "seed_noise", "paper_difference", "verdict", "verdict_on", "withheld", "trial_seconds",
-    "stage_seconds", "seconds_per_answer", "run_ids", "notes", "paired_by", "method",
+    "stage_seconds", "seconds_per_answer", "run_ids", "notes", "paired_by", "method", "across",
 )  # fmt: skip
 
 
-def as_json(summary: Summary) -> str:
+def as_json(table: Sequence[Summary]) -> str:
     """Strict JSON, in which whatever is unknown is null."""
+    record = _joined(table) if table[0].setting else _record(table[0])
+    return json.dumps(jsonable(record), indent=2, allow_nan=False)
+
+
+def _record(summary: Summary) -> dict[str, Any]:
     results, data = summary.results, summary.results.data
     trained = zip(summary.of_kind("trained"), results.rows, strict=True)
-    record = {
+    return {
         "name": results.name,
         "title": results.title,
         "data": {
@@ -54,19 +62,79 @@ def as_json(summary: Summary) -> str:
         ],
         "published": [_entry(summary, entry) for entry in summary.of_kind("published")],
         "comparisons": [_comparison(summary, each) for each in summary.comparisons],
+        "effects": [_effect(each) for each in summary.effects],
+        "correction": FAMILY,
         "notes": summary.notes,
     }
-    return json.dumps(jsonable(record), indent=2, allow_nan=False)
 
 
-def as_csv(summary: Summary) -> str:
+def _joined(table: Sequence[Summary]) -> dict[str, Any]:
+    """The keys of one part's record, holding every part. What cannot be added up is by value."""
+    records = {part.value: _record(part) for part in table}
+    joined = dict(records[table[0].value])
+    for name in ("columns", "comparisons", "effects"):
+        joined[name] = [
+            each | {"across": value} for value, own in records.items() for each in own[name]
+        ]
+    for name in ("rows", "baselines", "published"):
+        entries: dict[str, dict[str, Any]] = {}
+        for value, own in records.items():
+            for entry in own[name]:
+                entries.setdefault(entry["key"], {})[value] = entry
+        joined[name] = [_joined_entry(table, each) for each in entries.values()]
+    data = {value: own["data"] for value, own in records.items()}
+    if any(each != joined["data"] for each in data.values()):
+        joined["data"] = dict.fromkeys(joined["data"]) | {"name": data_names(table)}
+    return joined | {
+        "across": {"setting": table[0].setting, "data": data},
+        "trials": Across(table[0].setting, {part.value: part.results for part in table}).trials,
+        "notes": merged(table, [part.notes for part in table]),
+    }
+
+
+def _joined_entry(table: Sequence[Summary], parts: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    def reasons(by_part: Mapping[str, str | None]) -> str:
+        own = [[why] if (why := by_part.get(part.value)) else [] for part in table]
+        return "; ".join(merged(table, own))
+
+    entry = dict(next(iter(parts.values())))
+    entry["columns"] = {key: cell for own in parts.values() for key, cell in own["columns"].items()}
+    if "notes" in entry:
+        entry["notes"] = merged(table, [parts.get(p.value, {}).get("notes", ()) for p in table])
+    if "seeds" in entry:
+        for name in ("missing", "outdated"):
+            seeds = sorted({seed for own in parts.values() for seed in own[name]})
+            entry[name] = {
+                s: reasons({v: own[name].get(s) for v, own in parts.items()}) for s in seeds
+            }
+        entry["seeds"] = sorted({seed for own in parts.values() for seed in own["seeds"]})
+        entry["run_ids"] = [run_id for own in parts.values() for run_id in own["run_ids"]]
+        entry["cost"] = None
+        kept = ("seeds", "run_ids", "missing", "outdated", "cost")
+        entry["across"] = {
+            value: {name: own[name] for name in kept} for value, own in parts.items()
+        }
+    elif "outdated" in entry:
+        entry["outdated"] = (
+            reasons({value: own["outdated"] for value, own in parts.items()}) or None
+        )
+    return entry
+
+
+def as_csv(table: Sequence[Summary]) -> str:
     """One rectangular table. Every line names its data and carries the notes that concern it."""
-    results = summary.results
-    rows = {row.key: row for row in results.rows}
-    comparisons = {(c.row, c.column): _comparison(summary, c) for c in summary.comparisons}
     out = io.StringIO()
     writer = csv.DictWriter(out, _CSV_FIELDS, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
+    for line in (line for part in table for line in _lines(part)):
+        writer.writerow({name: _inert(value) for name, value in line.items()})
+    return out.getvalue().removesuffix("\n")
+
+
+def _lines(summary: Summary) -> Iterator[dict[str, Any]]:
+    results = summary.results
+    rows = {row.key: row for row in results.rows}
+    comparisons = {(c.row, c.column): _comparison(summary, c) for c in summary.comparisons}
     for entry in sorted(summary.entries, key=lambda entry: entry.kind != "trained"):
         for column, cell in entry.cells.items():
             line: dict[str, Any] = {}
@@ -74,10 +142,11 @@ def as_csv(summary: Summary) -> str:
                 runs = rows[entry.key].runs
                 line |= comparisons.get((entry.key, column), {}) | _cost(summary, entry.key)
                 line |= {"seeds": len(runs), "run_ids": " ".join(r.run_id or "" for r in runs)}
-            line |= {
+            yield line | {
                 "study": results.name,
                 "data": results.data.name,
                 "split": results.data.split,
+                "across": summary.value,
                 "metric": summary.column(column).metric.name,
                 "kind": entry.kind,
                 "key": entry.key,
@@ -86,8 +155,6 @@ def as_csv(summary: Summary) -> str:
                 **dataclasses.asdict(cell),
                 "notes": " ".join(entry.remarks + summary.notes),
             }
-            writer.writerow({name: _inert(value) for name, value in line.items()})
-    return out.getvalue().removesuffix("\n")
 
 
 def jsonable(value: Any) -> Any:
@@ -95,7 +162,8 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        stored = (each for each in dataclasses.fields(value) if not each.metadata.get("exclude"))
+        value = {each.name: getattr(value, each.name) for each in stored}
     if isinstance(value, Mapping):
         return {encodable(str(key)): jsonable(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
@@ -136,11 +204,16 @@ def _cost(summary: Summary, key: str) -> dict[str, Any]:
     }
 
 
+def _interval(interval: Interval | None) -> dict[str, Any]:
+    return {each.name: getattr(interval, each.name, None) for each in dataclasses.fields(Interval)}
+
+
+def _effect(effect: Effect) -> dict[str, Any]:
+    own = {name: value for name, value in vars(effect).items() if name != "interval"}
+    return own | _interval(effect.interval)
+
+
 def _comparison(summary: Summary, comparison: Comparison) -> dict[str, Any]:
-    interval = {
-        field.name: getattr(comparison.interval, field.name, None)
-        for field in dataclasses.fields(Interval)
-    }
     paired_by = "position" if comparison.by_position else "id"
     return {
         "row": comparison.row,
@@ -152,10 +225,11 @@ def _comparison(summary: Summary, comparison: Comparison) -> dict[str, Any]:
         "clusters": comparison.clusters,
         "paired_by": None if comparison.method == "seeds" else paired_by,
         "difference": comparison.difference,
-        **interval,
+        **_interval(comparison.interval),
         "p_holm": comparison.p_holm,
         "seed_noise": min(comparison.seeds) > 1,
         "paper_difference": comparison.published,
+        "other_mix": comparison.claim and comparison.claim.other_mix,
         "verdict": comparison.verdict,
         "verdict_on": comparison.verdict and summary.scope,
         "withheld": comparison.withheld or None,

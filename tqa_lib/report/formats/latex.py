@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from tqa_lib.report.formats.layout import Grid, Line
 from tqa_lib.report.formats.text import one_line
 
 _LONG_LABEL = 24
+_RANKS = {"best": r"\textbf{%s}", "tied": r"%s$^\dagger$", "": "%s"}
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
     " upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
@@ -34,9 +36,14 @@ _ACCENTS = dict(
 )  # fmt: skip
 
 
-def as_latex(grids: Sequence[Grid]) -> str:
-    """A `table` environment for each grid, to be `\\input` in a document that loads booktabs."""
-    return "\n".join([r"% Needs \usepackage{booktabs}", *map(_table, grids)])
+def as_latex(grids: Sequence[Grid], name: str) -> str:
+    """A `table` environment for each grid, to be `\\input` in a document that loads booktabs.
+
+    They are labelled `tab:NAME`, `tab:NAME:2` and so on.
+    """
+    label = "tab:" + re.sub(r"[^\w.-]", "-", name, flags=re.ASCII)
+    tables = (_table(grid, label + f":{n}" * (n > 1)) for n, grid in enumerate(grids, 1))
+    return "\n".join([r"% Needs \usepackage{booktabs}", *tables])
 
 
 def escape(text: str) -> str:
@@ -56,15 +63,17 @@ def _character(char: str) -> str:
     return f"U+{ord(char):04X}"
 
 
-def _table(grid: Grid) -> str:
-    lines = [line for section in grid.sections for line in section]
-    labels = [part[0] for line in lines for part in (line.cells, line.aside) if part]
+def _table(grid: Grid, label: str) -> str:
+    labels = [part[0] for line in grid.lines for part in (line.cells, line.aside) if part]
     wrapped = max(map(len, labels), default=0) > _LONG_LABEL
     columns = (r"p{0.26\linewidth}" if wrapped else "l") + "l" * (len(grid.header.cells) - 1)
 
     def rows(line: Line, aside_label: str) -> list[str]:
         start = r"\raggedright " if wrapped else ""
-        rows = [start + " & ".join(map(_cell, line.cells)) + r" \\"]
+        ranked = (
+            _RANKS[rank] % _cell(figure) + _spread(rest) for figure, rank, rest in line.ranked()
+        )
+        rows = [start + " & ".join(ranked) + r" \\"]
         if line.aside:
             texts = (line.aside[0] or aside_label, *line.aside[1:])
             cells = (text and rf"\textit{{{_cell(text)}}}" for text in texts)
@@ -72,10 +81,10 @@ def _table(grid: Grid) -> str:
         return rows
 
     out = [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"]
-    if grid.title:
-        caption = ". ".join(filter(None, [grid.title.rstrip("."), grid.legend]))
-        out.append(rf"\caption{{{escape(caption)}}}\smallskip")
-    out += [rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", r"\toprule", *rows(grid.header, "")]
+    caption = ". ".join(filter(None, [grid.title.rstrip("."), grid.legend]))
+    out.append(rf"\caption{{{escape(caption)}}}\label{{{label}}}\smallskip")
+    out += [rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", r"\toprule"]
+    out += [*_groups(grid.groups), *rows(grid.header, "")]
     for section in grid.sections:
         out += [r"\midrule", *(row for line in section for row in rows(line, grid.aside_label))]
     out += [r"\bottomrule", r"\end{tabular}"]
@@ -84,7 +93,23 @@ def _table(grid: Grid) -> str:
     return "\n".join([*out, r"\end{table}"])
 
 
+def _groups(groups: Sequence[str]) -> Iterator[str]:
+    """The header's upper line, and a rule under each of its names."""
+    spans, rules, end = [], [], 1
+    for name, own in groupby(groups[1:]):
+        start, end = end + 1, end + len(list(own))
+        spans.append(rf"\multicolumn{{{end - start + 1}}}{{c}}{{{escape(name)}}}")
+        rules.append(rf"\cmidrule(lr){{{start}-{end}}}")
+    if spans:
+        yield " & ".join(["", *spans]) + r" \\"
+        yield " ".join(rules)
+
+
 def _cell(text: str) -> str:
-    """With true minus signs, and the deviation in small type so that five columns fit a page."""
-    text = re.sub(r"(?<![\w-])-(?=\d)", "$-$", escape(text))
-    return re.sub(r"(?<=\d) (\$\\pm\$\S+)$", r"\\,{\\tiny\1}", text)
+    """With true minus signs."""
+    return re.sub(r"(?<![\w-])-(?=\d)", "$-$", escape(text))
+
+
+def _spread(text: str) -> str:
+    """The deviation after a figure, in small type so that more columns fit a page."""
+    return text and rf"\,{{\tiny{escape(text)}}}"

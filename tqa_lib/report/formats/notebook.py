@@ -1,17 +1,21 @@
 """Results as users are handed them: they show as their table, and turn into data frames."""
 
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast, overload
 
 from tqa_lib.report.formats.render import render
-from tqa_lib.report.results import Results
+from tqa_lib.report.results import Across, Results
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class DisplayedResults(Results):
-    """A subclass, so that `Results` itself need not know how tables are made."""
+class _Displayed:
+    """Mixed into subclasses, so that results themselves need not know how tables are made."""
+
+    @property
+    def _results(self) -> Results | Across:
+        return cast(Results | Across, self)
 
     def to_pandas(self) -> "DataFrame":
         """A line for each finished trial: `row`, its settings, `seed`, its metrics and `run_id`.
@@ -21,27 +25,41 @@ class DisplayedResults(Results):
         """
         from tqa_lib.report.formats import frames
 
-        return frames.trials(self)
+        return frames.trials(self._results)
 
     def examples(self) -> "DataFrame":
         """A line for each scored example: `row`, `seed`, `id`, `group`, `cluster`, `score`."""
         from tqa_lib.report.formats import frames
 
-        return frames.examples(self)
+        return frames.examples(self._results)
 
     def curves(self) -> "DataFrame":
         """A line for each epoch of each trial: `row`, `seed`, `epoch`, and what it reported."""
         from tqa_lib.report.formats import frames
 
-        return frames.curves(self)
+        return frames.curves(self._results)
 
     def __repr__(self) -> str:
-        return render(self, "text")
+        return render(self._results, "text")
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return {"text/plain": repr(self), "text/markdown": render(self, "markdown")}
+        return {"text/plain": repr(self), "text/markdown": render(self._results, "markdown")}
 
 
-def displayed(results: Results) -> DisplayedResults:
+class DisplayedResults(_Displayed, Results):
+    pass
+
+
+class DisplayedAcross(_Displayed, Across):
+    pass
+
+
+@overload
+def displayed(results: Results) -> DisplayedResults: ...
+@overload
+def displayed(results: Across) -> DisplayedAcross: ...
+def displayed(results: Results | Across) -> DisplayedResults | DisplayedAcross:
     """The same results, to be handed to a user."""
+    if isinstance(results, Across):
+        return DisplayedAcross(results.setting, {v: displayed(p) for v, p in results.parts.items()})
     return DisplayedResults(**{each.name: getattr(results, each.name) for each in fields(results)})

@@ -1,13 +1,17 @@
 """Any two rows, of any studies, by the statistics of a table and with what each costs."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from tqa_lib.base.errors import InputError
-from tqa_lib.report.formats.layout import BLANK, Grid, Line, difference_grid, score_grids
-from tqa_lib.report.formats.render import render_summary
+from tqa_lib.report.formats.differences import difference_grid
+from tqa_lib.report.formats.layout import BLANK, Grid, Line, Style
+from tqa_lib.report.formats.render import render_table
+from tqa_lib.report.formats.scores import score_grids
 from tqa_lib.report.formats.text import one_line
-from tqa_lib.report.results import Results, RowResults, Run
+from tqa_lib.report.results import Across, Results, RowResults
 from tqa_lib.report.stats.pairing import BY_POSITION, REMEDY, any_single, pairing
+from tqa_lib.report.stats.remarks import settings
 from tqa_lib.report.stats.samples import common_ids, restrict
 from tqa_lib.report.stats.summary import Summary, cost, summarise
 
@@ -18,30 +22,53 @@ class Side:
 
     results: Results
     row: RowResults
+    setting: str = ""
+    parts: Mapping[str, "Side"] = field(default_factory=dict)
+    """For a study across `setting`, the row at each value. `results` and `row` are the first."""
 
     @property
     def name(self) -> str:
         return f"{self.results.name}:{self.row.key}"
 
 
-def sides(results: Results) -> dict[str, Side]:
+def sides(results: Results | Across) -> dict[str, Side]:
     """What can be compared in a study, by key: its baselines and its trained rows."""
-    baselines = [
-        RowResults(
-            row.key, row.label, (Run(row.key, 0, row.outcomes, outdated=row.outdated),), row.key
-        )
-        for row in results.baselines
-    ]
-    return {row.key: Side(results, row) for row in (*baselines, *results.rows)}
+    if isinstance(results, Results):
+        rows = (*(baseline.as_row() for baseline in results.baselines), *results.rows)
+        return {row.key: Side(results, row) for row in rows}
+    found: dict[str, dict[str, Side]] = {}
+    for value, part in results.parts.items():
+        for key, side in sides(part).items():
+            found.setdefault(key, {})[value] = side
+    return {
+        key: replace(next(iter(parts.values())), setting=results.setting, parts=parts)
+        for key, parts in found.items()
+    }
 
 
 def render_pair(a: Side, b: Side, format: str) -> str:
-    """`a` minus `b`, on the examples that both were scored on."""
-    summary = summarise(_pair(a, b))
-    # The time to answer was measured on all of a row's examples, shared or not.
-    rows = zip(summary.results.rows, (a, b), strict=True)
-    costs = {row.key: cost(side.row.runs) for row, side in rows}
-    return render_summary(replace(summary, costs=costs), format, _grids)
+    """`a` minus `b`, on the examples that both were scored on, at each value that both have."""
+    if a.setting != b.setting:
+        ours, theirs = (f"across {s.setting}" if s.setting else "on one data set" for s in (a, b))
+        raise InputError(f"{a.name} was run {ours} and {b.name} {theirs}, so no column is in both")
+    pairs = {value: (own, b.parts[value]) for value, own in a.parts.items() if value in b.parts}
+    if a.setting and not pairs:
+        raise InputError(f"{a.name} and {b.name} have no value of {a.setting} in common")
+    finished = {value: pair for value, pair in pairs.items() if all(s.row.runs for s in pair)}
+    pairs = finished or pairs or {"": (a, b)}
+    notes = tuple(
+        f"{a.setting}={value} is left out: only one of the rows has a result there, or neither."
+        for value in {**a.parts, **b.parts}
+        if value not in pairs
+    )
+    table = []
+    for value, pair in pairs.items():
+        summary = summarise(_pair(*pair), a.setting, value)
+        # The time to answer was measured on all of a row's examples, shared or not.
+        rows = zip(summary.results.rows, pair, strict=True)
+        costs = {row.key: cost(side.row.runs) for row, side in rows}
+        table.append(replace(summary, costs=costs, notes=summary.notes + notes))
+    return render_table(table, format, _grids)
 
 
 def _pair(a: Side, b: Side) -> Results:
@@ -51,6 +78,11 @@ def _pair(a: Side, b: Side) -> Results:
     whole = any_single(both) or all(len(run.outcomes) == len(ids) for run in both)
     if not whole and not len(ids):
         raise InputError(f"{a.name} and {b.name} have no example in common")
+    if not whole and any(a.results.metric.name in run.outcomes.resampled for run in both):
+        raise InputError(
+            f"{a.name} and {b.name} were scored on different examples, and"
+            f" {a.results.metric.name} cannot be computed again on those that they share"
+        )
     keys = (a.name, b.name) if a.name != b.name else (f"{a.name} (A)", f"{b.name} (B)")
     papers = {side.results.paper and side.results.paper.citation for side in (a, b)}
     paper = a.results.paper if len(papers) == 1 else None
@@ -67,8 +99,7 @@ def _pair(a: Side, b: Side) -> Results:
                 f" {key} was scored on {scored:,}."
             )
         if side.results.overrides and not same_overrides:
-            changes = ", ".join(f"{name}={value}" for name, value in side.results.overrides.items())
-            notes.append(f"Overrides in {key}: {changes}")
+            notes.append(f"Overrides in {key}: {settings(side.results.overrides)}")
         notes += side.results.notes
         runs = side.row.runs
         if not whole:
@@ -123,12 +154,19 @@ def _check(a: Side, b: Side) -> None:
         )
 
 
-def _grids(summary: Summary) -> list[Grid]:
+def _grids(table: Sequence[Summary], style: Style) -> list[Grid]:
+    grids = score_grids(table, style)
+    for part in table:
+        legend = part.data_name if style.typeset or part.setting else ""
+        grids += [replace(grid, legend=legend) for grid in _difference_and_cost(part, style)]
+    return grids
+
+
+def _difference_and_cost(summary: Summary, style: Style) -> Iterator[Grid]:
     a, b = summary.results.rows
-    columns = {column.key: column.label for column in summary.columns}
-    labels = [(columns[comparison.column], "") for comparison in summary.comparisons]
+    labels = [(summary.column(each.column).label, "") for each in summary.comparisons]
     title = f"{a.key} minus {b.key}"
-    differences = difference_grid(summary, title, summary.comparisons, labels, p_label="p")
+    yield difference_grid(summary, style, title, summary.comparisons, labels, p_label="p")
     width = 3 if any_single(a.runs + b.runs) else 4
     lines = [
         Line((key, *map(_duration, (spent.trial, spent.stages, spent.per_answer)))[:width])
@@ -140,11 +178,7 @@ def _grids(summary: Summary) -> list[Grid]:
         for key, spent in summary.costs.items()
         if spent.hardware
     ]
-    return [
-        *score_grids(summary),
-        differences,
-        Grid("Time for one seed", header, [lines], "", notes),
-    ]
+    yield Grid("Time for one seed", header, [lines], notes=notes)
 
 
 def _duration(seconds: float | None) -> str:

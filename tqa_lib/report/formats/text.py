@@ -3,11 +3,12 @@
 import re
 import textwrap
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from rich.cells import cell_len
 from tabulate import SEPARATING_LINE, tabulate
 
-from tqa_lib.report.formats.layout import Grid, Line
+from tqa_lib.report.formats.layout import TIED, Grid, Line
 
 WIDTH = 100
 _NARROWEST_LABEL = 24
@@ -34,9 +35,11 @@ def as_markdown(grids: Sequence[Grid]) -> str:
     """GitHub's pipe tables, with each aside in italics beside its cell."""
     blocks = []
     for grid in grids:
+        groups = (f"{_markdown(group, inline=True)}: " * bool(group) for group in grid.groups)
+        headers = zip_longest(groups, _markdown_cells(grid.header), fillvalue="")
         table = tabulate(
-            [_markdown_cells(line) for section in grid.sections for line in section],
-            _markdown_cells(grid.header),
+            [_markdown_cells(line) for line in grid.lines],
+            [group + label for group, label in headers],
             tablefmt="pipe",
             disable_numparse=True,
         )
@@ -56,9 +59,9 @@ def _wrap(text: str, width: int, indent: str = "", hang: str = "  ") -> list[str
 
 
 def _text_table(grid: Grid) -> str:
-    header = [[one_line(text) for text in part] for part in (grid.header.cells, grid.header.aside)]
-    lines = [line for section in grid.sections for line in section]
-    parts = [part for line in lines for part in (line.cells, line.aside) if part]
+    above = (grid.groups, grid.header.cells, grid.header.aside)
+    header = [[one_line(text) for text in part] for part in above if part]
+    parts = [part for line in grid.lines for part in (line.cells, line.aside) if part]
     columns = range(1, len(header[0]))
     # Numbers line up on their decimal points.
     points = {at: max((_point(part[at]) for part in parts), default=0) for at in columns}
@@ -69,7 +72,7 @@ def _text_table(grid: Grid) -> str:
 
     widths = [
         max(
-            [cell_len(part[at]) + 2 for part in header if part]  # tabulate pads headers by two
+            [cell_len(part[at]) + 2 for part in header]  # tabulate pads headers by two
             + [cell_len(cell(part, at)) for part in parts]
         )
         for at in columns
@@ -84,7 +87,7 @@ def _text_table(grid: Grid) -> str:
             if line.aside:
                 label = "\n".join(_wrap(line.aside[0] or grid.aside_label, room, indent="  "))
                 body.append([label, *(cell(line.aside, at) for at in columns)])
-    headers = ["\n".join(texts) for texts in zip(*filter(None, header), strict=True)]
+    headers = ["\n".join(texts) for texts in zip(*header, strict=True)]
     table = tabulate(body, headers, disable_numparse=True, preserve_whitespace=True)
     return "\n".join(line.rstrip() for line in table.splitlines())
 
@@ -97,9 +100,12 @@ def _point(text: str) -> int:
 
 def _markdown_cells(line: Line) -> list[str]:
     asides = line.aside or ("",) * len(line.cells)
+    marks = {"best": "**{}**", "tied": "{}" + TIED, "": "{}"}
     return [
-        _markdown(text, inline=True) + (f" *{_markdown(aside, inline=True)}*" if aside else "")
-        for text, aside in zip(line.cells, asides, strict=True)
+        marks[rank].format(_markdown(figure, inline=True))
+        + rest
+        + (f" *{_markdown(aside, inline=True)}*" if aside else "")
+        for (figure, rank, rest), aside in zip(line.ranked(), asides, strict=True)
     ]
 
 

@@ -8,30 +8,41 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import blended_transform_factory
 
-from tqa_lib.base.errors import InputError
+from tqa_lib.base.errors import InputError, unknown
 from tqa_lib.base.plurals import plural
-from tqa_lib.report.formats.layout import data_name, number_format, p_value
+from tqa_lib.report.formats.numbers import full_format, p_value
+from tqa_lib.report.formats.scores import data_names
 from tqa_lib.report.plots.canvas import BLUE, GREEN, INK, MUTED, ORANGE, RED, canvas, literal, tidy
-from tqa_lib.report.results import Results
+from tqa_lib.report.results import Across, Results
 from tqa_lib.report.stats.comparisons import Comparison
-from tqa_lib.report.stats.summary import Summary, summarise
+from tqa_lib.report.stats.summary import Summary, summaries
 
 MAX_ROWS = 30
 _WIDTH, _ROW, _ABOVE, _BELOW = 10.0, 0.56, 1.15, 0.95  # inches
 _VERDICT_COLOURS = {"supported": GREEN, "contradicted": RED}
 
 
-def forest_plot(results: Results, column: str | None = None) -> Figure:
+def forest_plot(results: Results | Across, column: str | None = None) -> Figure:
     """Each row minus its parent, with its 95% interval, the published difference and the verdict.
 
-    `column` is a column's key; by default, the first metric over all examples. Of more than 30
-    rows, those with the largest differences are drawn.
+    `column` is a column's key; by default, the first metric over all examples, on each data set
+    in turn. Of more than 30 differences, the largest are drawn.
     """
-    summary = summarise(results)
-    chosen = summary.column(column) if column else summary.headline
-    every = [each for each in summary.comparisons if each.column == chosen.key]
+    table = summaries(results)
+    if column:
+        keys = {
+            key: part for part in table for c in part.columns for key in (c.key, c.alias) if key
+        }
+        if column not in keys:
+            raise unknown("column", column, keys)
+        table = [keys[column]]
+    chosen = [part.column(column) if column else part.headline for part in table]
+    parts = {each.key: part for each, part in zip(chosen, table, strict=True)}
+    every = [each for part in table for each in part.comparisons if each.column in parts]
     if not every:
-        raise InputError(f"{results.name} has no row to compare with its parent in {chosen.key!r}")
+        raise InputError(
+            f"{results.name} has no row to compare with its parent in {chosen[0].key!r}"
+        )
     largest = set(sorted(every, key=lambda each: -abs(each.difference))[:MAX_ROWS])
     shown = [each for each in every if each in largest]
     judged = any(each.published is not None for each in shown)
@@ -49,30 +60,43 @@ def forest_plot(results: Results, column: str | None = None) -> Figure:
     axes.locator_params(axis="x", nbins=7, steps=[1, 2, 5, 10])
     for y, comparison in enumerate(shown):
         _draw(axes, y, comparison, judged)
-        _describe(axes, y, comparison, summary, right + 0.02)
+        _describe(axes, y, comparison, parts[comparison.column], right + 0.02)
     _write(axes, right + 0.02, -0.5, "Difference", rise=21, weight="bold", size=8.5)
     _write(axes, right + 0.02, -0.5, "with its 95% interval", rise=9, size=8.5, color=MUTED)
     if judged:
         _write(axes, 0.875, -0.5, "Verdict", rise=21, weight="bold", size=8.5)
-        _write(axes, 0.875, -0.5, literal(f"on {summary.scope}", 20), rise=9, size=8.5, color=MUTED)
+        scopes = {part.scope for part in table}
+        scope = scopes.pop() if len(scopes) == 1 else "this data"
+        _write(axes, 0.875, -0.5, literal(f"on {scope}", 20), rise=9, size=8.5, color=MUTED)
 
-    metric = chosen.metric
+    metric = chosen[0].metric
     unit = f"{metric.name}{', in points' * metric.percent}"
     better = "lower" if metric.lower_is_better else "higher"
     axes.set_xlabel(literal(f"change in {unit} ({better} is better)"), color=MUTED, size=9)
     seeds = sorted({count for each in shown for count in each.seeds})
-    examples = max(each.examples or 0 for each in shown)
+    sizes = [
+        max(c.examples or 0 for c in every if c.column == key)
+        for key in dict.fromkeys(c.column for c in every)
+    ]
+    noise = (
+        f"{' and '.join(f'{n:,}' for n in sizes)} examples"
+        if any(sizes)
+        else "Welch's t over seeds"
+    )
     facts = [
-        *summary.warnings,  # first, since a long line is cut
-        data_name(summary),
-        f"{chosen.label}: " + (f"{examples:,} examples" if examples else "Welch's t over seeds"),
+        *dict.fromkeys(
+            warning for part in table for warning in part.warnings
+        ),  # first, since a long line is cut
+        data_names(table),
+        f"{chosen[0].label}: {noise}",
         f"{seeds[0]} to {seeds[-1]} seeds" if seeds[1:] else plural(seeds[0], "seed"),
         *([f"the {len(shown)} largest of {len(every)} differences"] if every[MAX_ROWS:] else []),
     ]
-    figure.text(0.02, 1 - 0.34 / height, literal(results.title, 85), size=13, weight="bold", c=INK)
+    title = table[0].results.title
+    figure.text(0.02, 1 - 0.34 / height, literal(title, 85), size=13, weight="bold", c=INK)
     figure.text(0.02, 1 - 0.6 / height, literal(" · ".join(facts), 130), size=9.5, color=MUTED)
     one_seed = any(each.interval and min(each.seeds) == 1 for each in shown)
-    _legend(figure, summary, judged, one_seed)
+    _legend(figure, table, judged, one_seed)
     return figure
 
 
@@ -91,7 +115,7 @@ def _draw(axes: Axes, y: int, comparison: Comparison, judged: bool) -> None:
 
 
 def _describe(axes: Axes, y: int, comparison: Comparison, summary: Summary, x: float) -> None:
-    spec = number_format(summary, summary.column(comparison.column))
+    spec = full_format(summary, summary.column(comparison.column))
     interval = comparison.interval
 
     def signed(value: float) -> str:
@@ -103,6 +127,7 @@ def _describe(axes: Axes, y: int, comparison: Comparison, summary: Summary, x: f
 
     parent = f"vs {summary.names[comparison.parent]}"
     label = next(row.label for row in summary.results.rows if row.key == comparison.row)
+    label = f"{summary.value}: {label}" if summary.setting else label
     pair(0.02, literal(label, 39), literal(parent, 46))
     measured = signed(comparison.difference)
     details = [] if comparison.published is None else [f"published {signed(comparison.published)}"]
@@ -114,7 +139,9 @@ def _describe(axes: Axes, y: int, comparison: Comparison, summary: Summary, x: f
         below = f"Holm p {p_value(comparison.p_holm)}"
         if interval and verdict == "inconclusive":
             below = f"could detect {interval.detectable:{spec}}"
-        pair(0.875, verdict, below, _VERDICT_COLOURS.get(verdict, MUTED), "bold")
+        word, than, _ = verdict.partition(" than ")
+        below = "than published" if than else below
+        pair(0.875, word, below, _VERDICT_COLOURS.get(verdict, MUTED), "bold")
     elif comparison.withheld:
         pair(0.875, "none", comparison.withheld, MUTED)
 
@@ -126,9 +153,10 @@ def _write(axes: Axes, x: float, y: float, text: str, rise: float, **style: Any)
     axes.annotate(text, (x, y), (0, rise), xycoords=where, textcoords="offset points", **style)
 
 
-def _legend(figure: Figure, summary: Summary, judged: bool, one_seed: bool) -> None:
-    results = summary.results
-    keys = {f"measured on {results.data.name[:30]}": Line2D([], [], color=BLUE, marker="o", lw=2.2)}
+def _legend(figure: Figure, table: list[Summary], judged: bool, one_seed: bool) -> None:
+    results = table[0].results
+    data = ", ".join(dict.fromkeys(part.results.data.name for part in table))
+    keys = {f"measured on {data[:30]}": Line2D([], [], color=BLUE, marker="o", lw=2.2)}
     if one_seed:
         keys["one seed: example noise only"] = Line2D([], [], color=BLUE, ls=":", lw=2.2)
     if judged:

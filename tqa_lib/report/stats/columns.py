@@ -32,7 +32,7 @@ class TableColumn:
 
     def examples(self, outcomes: Outcomes) -> int | None:
         """How many examples that figure is over, if the trial says."""
-        if self.further or outcomes.single:
+        if outcomes.single or (self.further and self.metric.name not in outcomes.resampled):
             return None
         return int(outcomes.within(self.groups).sum())
 
@@ -40,24 +40,31 @@ class TableColumn:
         return figures.get(self.key, figures.get(self.alias))
 
 
-def table_columns(results: Results) -> tuple[TableColumn, ...]:
-    """The first metric's columns, then one for each further metric."""
-    scored = [run.outcomes for run in results.runs] + [row.outcomes for row in results.baselines]
-    single = bool(results.runs) and all(run.outcomes.single for run in results.runs)
+def table_columns(results: Results, prefix: str = "") -> tuple[TableColumn, ...]:
+    """The first metric's columns, then one for each further metric. Keys start with `prefix`."""
+    runs, name = results.runs, results.metric.name
+    # Neither a single score nor the value of a function can be divided among groups of examples.
+    whole = bool(runs) and all(run.outcomes.single for run in runs)
+    whole |= any(name in run.outcomes.resampled for run in runs)
+    scored = [run.outcomes for run in runs] + [row.outcomes for row in results.baselines]
     declared = results.data.columns or _by_group(scored)
-    if single:
+    if whole:
         declared = tuple(c for c in declared if not c.groups) or (Column("all", "All"),)
-    first = [TableColumn(c.key, c.label, results.metric, c.groups) for c in declared]
-    taken = {column.key for column in first}
-    further = [
-        TableColumn(m.name + " (metric)" * (m.name in taken), m.name, m, further=True)
-        for m in results.metrics
-    ]
-    if single or further:
-        name = results.metric.name
-        alias = "" if name in taken else name
-        first = [c if c.groups else replace(c, label=name, alias=alias) for c in first]
-    return (*first, *further)
+    taken = {column.key for column in declared}
+    named = whole or results.metrics or prefix
+    columns = []
+    for each in declared:
+        column = TableColumn(prefix + each.key, each.label, results.metric, each.groups)
+        if named and not each.groups:
+            column = replace(column, label=name)
+            if name not in taken:
+                key, alias = (prefix + name, column.key) if prefix else (column.key, name)
+                column = replace(column, key=key, alias=alias)
+        columns.append(column)
+    for metric in results.metrics:
+        key = prefix + metric.name + " (metric)" * (metric.name in taken)
+        columns.append(TableColumn(key, metric.name, metric, further=True))
+    return tuple(columns)
 
 
 def _by_group(scored: Sequence[Outcomes]) -> tuple[Column, ...]:

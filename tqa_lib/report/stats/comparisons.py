@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from tqa_lib.report.results import Results, RowResults
 from tqa_lib.report.stats.columns import TableColumn
-from tqa_lib.report.stats.intervals import Interval, Verdict, holm, verdict
+from tqa_lib.report.stats.intervals import Interval, holm, p_against_run
 from tqa_lib.report.stats.pairing import pairing
 from tqa_lib.report.stats.samples import Method, line_up
+from tqa_lib.report.stats.verdicts import Claim, Verdict, claim, verdict
 
 MIN_SEEDS = 3
 MIN_CLUSTERS = 20
@@ -26,9 +27,15 @@ class Comparison:
     clusters: int | None
     seeds: tuple[int, int]
     interval: Interval | None
-    published: float | None
+    claim: Claim | None
     p_holm: float | None = None
+    p_size: float | None = None
+    """Of the difference being the published one. It is corrected as `p_holm` is."""
     by_position: bool = False
+
+    @property
+    def published(self) -> float | None:
+        return self.claim.difference if self.claim else None
 
     @property
     def withheld(self) -> str:
@@ -39,13 +46,13 @@ class Comparison:
             return "too few seeds"
         if self.clusters is not None and self.clusters < MIN_CLUSTERS:
             return "too few clusters"
-        return "" if self.interval else "seeds do not vary"
+        return "" if self.interval else "no interval"
 
     @property
     def verdict(self) -> Verdict | None:
-        if self.published is None or self.interval is None or self.withheld:
+        if not self.claim or self.p_holm is None or self.p_size is None or self.withheld:
             return None
-        return verdict(self.interval, self.published)
+        return verdict(self.claim, self.difference, self.p_holm, self.p_size)
 
 
 def compare_with_parents(
@@ -60,13 +67,11 @@ def compare_with_parents(
         for comparison in _compare(row, rows[row.parent], columns)
     ]
     for column in columns:
-        family = {
-            index: comparison.interval.p
-            for index, comparison in enumerate(comparisons)
-            if comparison.column == column.key and comparison.interval
-        }
-        for index, p in zip(family, holm(list(family.values())), strict=True):
-            comparisons[index] = replace(comparisons[index], p_holm=p)
+        family = {at: c for at, c in enumerate(comparisons) if c.column == column.key}
+        zero = holm([c.interval.p if c.interval else None for c in family.values()])
+        size = holm([c.p_size for c in family.values()])
+        for at, p_holm, p_size in zip(family, zero, size, strict=True):
+            comparisons[at] = replace(family[at], p_holm=p_holm, p_size=p_size)
     return tuple(comparisons)
 
 
@@ -79,19 +84,23 @@ def _compare(
     for column in columns:
         if not (sample := line_up([row.runs, parent.runs], column)):
             continue
-        a, b = sample.rows
-        ours, theirs = column.published(row.published), column.published(parent.published)
+        a, b = map(sample.by_seed, sample.rows)
+        interval, claimed = sample.interval(*sample.rows), claim(row, parent, column, columns)
+        p_size = None
+        if interval and claimed and min(len(a), len(b)) >= MIN_SEEDS:
+            p_size = p_against_run(interval, claimed.difference, a, b)
         examples, clusters = sample.size
         yield Comparison(
             row=row.key,
             parent=parent.key,
             column=column.key,
-            difference=float(sample.by_seed(a).mean() - sample.by_seed(b).mean()),
+            difference=float(a.mean() - b.mean()),
             method=sample.method,
             examples=examples,
             clusters=clusters,
             seeds=(len(a), len(b)),
-            interval=sample.interval(a, b),
-            published=None if ours is None or theirs is None else float(f"{ours - theirs:.10g}"),
+            interval=interval,
+            claim=claimed,
+            p_size=p_size,
             by_position=paired.by_position and sample.method != "seeds",
         )

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-CONFIDENCE = 0.95
+LEVEL = 0.05
 POWER = 0.8
+MOST_UNDEFINED = 0.05
+"""The share of resamples on which a metric may have no value. With more, the rest mislead."""
 
-Verdict = Literal["supported", "contradicted", "inconclusive"]
 _Term = tuple[float, float]
 """A variance, and its degrees of freedom."""
 
@@ -53,6 +53,23 @@ def paired_interval(a: NDArray, b: NDArray, clusters: NDArray) -> Interval | Non
     return _t_interval(difference, terms)
 
 
+def resampled_interval(a: NDArray, b: NDArray, clusters: int) -> Interval | None:
+    """As `paired_interval`, from each seed's figure followed by its figures on the resamples.
+
+    The examples' term is the variance of the seed-averaged difference over the resamples.
+    """
+    resampled = a[:, 1:].mean(axis=0) - b[:, 1:].mean(axis=0)
+    defined = resampled[np.isfinite(resampled)]
+    if clusters < 2 or len(defined) < (1 - MOST_UNDEFINED) * len(resampled):
+        return None
+    variance = clusters / (clusters - 1) * float(defined.var(ddof=1))
+    freedom = 1 / (1 / (clusters - 1) + 1 / (len(defined) - 1))
+    terms = [(variance, freedom), *_seed_terms(a[:, 0], b[:, 0])]
+    if _is_rounding(_error(terms), a[:, 0], b[:, 0]):
+        return None
+    return _t_interval(float(a[:, 0].mean() - b[:, 0].mean()), terms)
+
+
 def seed_interval(a: NDArray, b: NDArray) -> Interval | None:
     """Welch's interval for the mean of `a` minus that of `b`, each one figure for each seed.
 
@@ -63,6 +80,30 @@ def seed_interval(a: NDArray, b: NDArray) -> Interval | None:
     if len(terms) < 2 or _is_rounding(_error(terms), a, b):
         return None
     return _t_interval(float(a.mean() - b.mean()), terms)
+
+
+def p_against_run(interval: Interval, figure: float, a: NDArray, b: NDArray) -> float:
+    """The p-value of the difference being `figure`, which one run of each row gave.
+
+    Those runs are taken to vary as the seeds' figures `a` and `b` do. The same estimates of that
+    are in `interval`, so they add no degrees of freedom.
+    """
+    gap = (interval.low + interval.high) / 2 - figure
+    error = (interval.standard_error**2 + float(a.var(ddof=1) + b.var(ddof=1))) ** 0.5
+    if _is_rounding(error, a, b):
+        return float(_is_rounding(gap, a, b))
+    freedom = min(interval.degrees_of_freedom, len(a) + len(b) - 2)
+    return 2 * float(stdtr(freedom, -abs(gap) / error))
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's step-down adjustment, in the order given. None is a test that could not be made."""
+    made = sorted((p, at) for at, p in enumerate(p_values) if p is not None)
+    adjusted: list[float | None] = [None] * len(p_values)
+    highest = 0.0
+    for rank, (p, at) in enumerate(made):
+        adjusted[at] = highest = min(max(highest, p * (len(made) - rank)), 1.0)
+    return adjusted
 
 
 def _seed_terms(*rows: NDArray) -> list[_Term]:
@@ -81,7 +122,7 @@ def _is_rounding(value: float, *rows: NDArray) -> bool:
 def _t_interval(difference: float, terms: Sequence[_Term]) -> Interval:
     error = _error(terms)
     freedom = 1 / sum((term / error**2) ** 2 / own for term, own in terms)  # Satterthwaite
-    critical = float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
+    critical = float(stdtrit(freedom, 1 - LEVEL / 2))
     return Interval(
         low=difference - critical * error,
         high=difference + critical * error,
@@ -90,22 +131,3 @@ def _t_interval(difference: float, terms: Sequence[_Term]) -> Interval:
         degrees_of_freedom=freedom,
         detectable=(critical + float(stdtrit(freedom, POWER))) * error,
     )
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down adjustment, in the order given."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
-    adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
-    return adjusted.tolist()
-
-
-def verdict(interval: Interval, published: float) -> Verdict:
-    """What an interval says of a published difference."""
-    if published == 0:
-        return "inconclusive" if interval.low <= 0 <= interval.high else "contradicted"
-    low, high = (interval.low, interval.high) if published > 0 else (-interval.high, -interval.low)
-    if low > 0:
-        return "supported"
-    return "contradicted" if high < abs(published) else "inconclusive"

@@ -9,16 +9,25 @@ from numpy.typing import NDArray
 
 from tqa_lib.report.results import Run
 from tqa_lib.report.stats.columns import TableColumn
-from tqa_lib.report.stats.intervals import Interval, paired_interval, seed_interval
+from tqa_lib.report.stats.intervals import (
+    Interval,
+    paired_interval,
+    resampled_interval,
+    seed_interval,
+)
 from tqa_lib.report.stats.pairing import any_single, groups_vary
 from tqa_lib.spec.outcomes import Outcomes
 
-Method = Literal["paired", "seeds"]
+Method = Literal["paired", "resampled", "seeds"]
 
 
 @dataclass(frozen=True)
 class Sample:
-    """For each row, an array of [seeds, examples], or of [seeds, 1] for the method "seeds"."""
+    """An array for each row, with a line for each seed.
+
+    A line holds each example's score if the method is "paired"; the seed's figure and then its
+    figure on each resample if it is "resampled"; and the figure alone if it is "seeds".
+    """
 
     method: Method
     rows: Sequence[NDArray]
@@ -33,20 +42,30 @@ class Sample:
         return len(self.clusters), len(set(self.clusters))
 
     def by_seed(self, row: NDArray) -> NDArray:
-        return row.mean(axis=1)
+        return row.mean(axis=1) if self.method == "paired" else row[:, 0]
 
-    def interval(self, a: NDArray, b: NDArray) -> Interval | None:
-        """For `a` minus `b`."""
+    def interval(self, a: NDArray, b: NDArray, *, same_seeds: bool = False) -> Interval | None:
+        """For `a` minus `b`. With `same_seeds`, the noise of seeds is that of their differences."""
+        if same_seeds:
+            # Not (a - b, 0), which would hide how large a rounding error can be.
+            level = np.full(b.shape, self.by_seed(b).mean())
+            a, b = a - b + level, level
         if self.clusters is None:
             return seed_interval(self.by_seed(a), self.by_seed(b))
+        if self.method == "resampled":
+            return resampled_interval(a, b, len(set(self.clusters)))
         return paired_interval(a, b, self.clusters)
 
 
 def line_up(rows: Sequence[Sequence[Run]], column: TableColumn) -> Sample | None:
     """None if some row has nothing in the column to hold against the others."""
-    if column.further or any(map(any_single, rows)):
+    every = [run for runs in rows for run in runs]
+    resampled = [column.metric.name in run.outcomes.resampled for run in every]
+    if all(resampled) and drawn_alike(every):
+        return _over_resamples(rows, column)
+    if column.further or any(resampled) or any_single(every):
         return _over_seeds(rows, column)
-    ids = common_ids([run for runs in rows for run in runs])
+    ids = common_ids(every)
     if not len(ids) or (column.groups and any(map(groups_vary, rows))):
         return None
     shared = [[restrict(run.outcomes, ids) for run in runs] for runs in rows]
@@ -57,6 +76,16 @@ def line_up(rows: Sequence[Sequence[Run]], column: TableColumn) -> Sample | None
     clusters = min((own[0].clusters for own in shared), key=lambda names: len(set(names)))
     scores = [np.stack([outcomes.scores[chosen] for outcomes in own]) for own in shared]
     return Sample("paired", [column.metric.scale * own for own in scores], clusters[chosen])
+
+
+def drawn_alike(runs: Sequence[Run]) -> bool:
+    """Whether the runs have the same examples in the same clusters, and so the same resamples."""
+    first = runs[0].outcomes
+    return all(
+        len(run.outcomes) == len(first) == len(common_ids([runs[0], run]))
+        and np.array_equal(first.clusters, restrict(run.outcomes, first.ids).clusters)
+        for run in runs[1:]
+    )
 
 
 def common_ids(runs: Sequence[Run]) -> NDArray[np.str_]:
@@ -77,6 +106,15 @@ def restrict(outcomes: Outcomes, ids: NDArray[np.str_]) -> Outcomes:
     return Outcomes(
         outcomes.scores[at], ids=ids, groups=outcomes.groups[at], clusters=outcomes.clusters[at]
     )
+
+
+def _over_resamples(rows: Sequence[Sequence[Run]], column: TableColumn) -> Sample:
+    def line(outcomes: Outcomes) -> NDArray:
+        shifts = column.metric.scale * outcomes.resampled[column.metric.name]
+        return np.append(0, shifts) + np.array(column.value(outcomes))
+
+    lines = [np.stack([line(run.outcomes) for run in runs]) for runs in rows]
+    return Sample("resampled", lines, rows[0][0].outcomes.clusters)
 
 
 def _over_seeds(rows: Sequence[Sequence[Run]], column: TableColumn) -> Sample | None:

@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 from tqa_lib.engine.backend.process import forking, messages, random_state
 from tqa_lib.engine.backend.process.messages import Failed, Reported, Returned, Started, Task
-from tqa_lib.engine.plan.recipes import Declared, Recipe
+from tqa_lib.engine.plan.recipes import Declared, Recipe, all_models
 from tqa_lib.engine.store.provenance import processor
 from tqa_lib.engine.store.records import StoredOutcomes
 from tqa_lib.engine.store.workspace import save
@@ -27,7 +27,8 @@ from tqa_lib.engine.tracking.capture import capturing
 from tqa_lib.identity import observer
 from tqa_lib.identity.inputs import models_code, unobserved
 from tqa_lib.identity.script import Script
-from tqa_lib.spec.outcomes import Outcomes
+from tqa_lib.spec.measuring import inferred, measure
+from tqa_lib.spec.outcomes import Metric
 from tqa_lib.spec.study import Study
 from tqa_lib.spec.trial import Epoch, Trial
 
@@ -77,10 +78,21 @@ class Scripted:
         if isinstance(task.work, Recipe) and task.work.stages:
             figures = {str(name): float(value) for name, value in (returned or {}).items()}
             return Returned(seconds, _hardware(device), figures)
-        if not isinstance(returned, Outcomes):
-            raise TypeError(f"it must return Outcomes, not {type(returned).__name__}")
-        save(StoredOutcomes.of(returned), result / "outcomes.json")
-        return Returned(seconds, _hardware(device), returned.metrics)
+        outcomes = measure(returned, self._metrics(task, returned))
+        save(StoredOutcomes.of(outcomes, isinstance(returned, Mapping)), result / "outcomes.json")
+        return Returned(seconds, _hardware(device), outcomes.metrics)
+
+    def _metrics(self, task: Task, returned: Any) -> Sequence[Metric]:
+        models = all_models(self.declared)
+        if isinstance(task.work, Recipe):
+            metrics = next(each for each in models if each.name == task.work.model).all_metrics
+        else:  # a baseline need not have every metric
+            first, *further = models[0].all_metrics
+            has_labels = getattr(returned, "labels", None) is not None
+            metrics = first, *(each for each in further if has_labels)
+        # A search has to be told which way is better.
+        guess = isinstance(returned, Mapping) and isinstance(self.declared, Study)
+        return inferred(metrics, returned) if guess else metrics
 
     def _call(self, task: Task, device: str, channel: Connection) -> Callable[[], Any]:
         if not isinstance(task.work, Recipe):
