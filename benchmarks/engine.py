@@ -49,13 +49,13 @@ def run_ours(trials: int) -> None:
 
 
 def run_tune(trials: int, reuse_actors: bool) -> None:
-    from tqa_lib.engine.backend.embedded import EmbeddedRay
+    from tqa_lib.engine.backend.nodes.embedded import EmbeddedRay
 
     embedded = EmbeddedRay()  # the same Ray as ours, which keeps to this machine
     from ray import tune
     from ray.air.integrations.mlflow import MLflowLoggerCallback
 
-    from tqa_lib.engine.backend.cluster import connect
+    from tqa_lib.engine.backend.nodes.cluster import connect
 
     def trainable(config: dict[str, Any]) -> None:
         import torch

@@ -18,6 +18,7 @@ from tqa_lib.spec.trial import Trial
 
 if TYPE_CHECKING:
     from tqa_lib.base.progress import track
+    from tqa_lib.cli.python import run
     from tqa_lib.cli.script import main
     from tqa_lib.engine.loading import load_results, load_search
     from tqa_lib.identity.cached import cached
@@ -41,6 +42,7 @@ _LAZY = {
     "cached": "tqa_lib.identity.cached",
     "track": "tqa_lib.base.progress",
     "main": "tqa_lib.cli.script",
+    "run": "tqa_lib.cli.python",
     "CHANCE": "tqa_lib.qa.datasets.baselines",
     "LONGEST_OPTION": "tqa_lib.qa.datasets.baselines",
     "TFIDF": "tqa_lib.qa.datasets.baselines",
@@ -73,7 +75,7 @@ __all__ = [  # noqa: RUF022 (in order of need)
     "cached", "track",
     # A table or a search
     "Study", "Row", "leave_one_out", "grid", "Paper", "Baseline", "Data", "Column",
-    "Search", "Space", "Suggest", "main",
+    "Search", "Space", "Suggest", "main", "run",
     # Results in a notebook
     "load_results", "load_search", "forest_plot", "learning_curves", "search_plot",
     # The epoch loop, for a model in torch

@@ -13,7 +13,7 @@ def test_time_left_is_a_ceiling_until_a_job_has_shown_when_it_stops(tmp_path, mo
     monkeypatch.setattr(display, "time", clock)
     shown = display.Display(Workspace(tmp_path), Estimates(Workspace(tmp_path), []))
     alike = {"model": SimpleNamespace(name="m"), "stage": None, "data": Data("d", "f", "val")}
-    first, second = (SimpleNamespace(name=name, **alike) for name in "ab")
+    first, second = (SimpleNamespace(name=name, key=(name, 0), **alike) for name in "ab")
     for event in (
         Event(first, "a", "queued"),
         Event(second, "b", "queued"),

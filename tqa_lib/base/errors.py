@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The exceptions that users are meant to see, without a traceback."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,14 @@ from collections.abc import Iterable
 
 class InputError(Exception):
     """Something the user gave cannot be used. Commands print the message and exit with status 2."""
+
+
+class TrialError(Exception):
+    """A trial has failed, and the message says all that there is to say."""
+
+
+class SetupError(TrialError):
+    """A trial has failed in a way that suggests that every trial will."""
 
 
 def unknown(kind: str, given: str, valid: Iterable[str]) -> InputError:

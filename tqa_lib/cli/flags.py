@@ -58,7 +58,19 @@ def add_selection(parser: argparse.ArgumentParser, declared: Study | Search | No
     )
 
 
-def add_running(parser: argparse.ArgumentParser) -> None:
+def add_sweep(parser: argparse.ArgumentParser, declared: Study | Search | None = None) -> None:
+    """All the flags of a sweep, or of a search."""
+    add_selection(parser, declared)
+    add_workspace(parser)
+    add_format(parser)
+    _add_running(parser)
+    _add_placement(parser)
+    if isinstance(declared, Search):
+        parser.add_argument("--trials", type=count, metavar="N", help="the total of trials")
+        parser.add_argument("--models", type=names, metavar="A,B", help="search only these")
+
+
+def _add_running(parser: argparse.ArgumentParser) -> None:
     """The flags that say what is trained, and for how long."""
     parser.add_argument(
         "--dry-run", action="store_true", help="say what would run and why, and stop"
@@ -79,9 +91,14 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout", type=_seconds, metavar="SECONDS", help="fail a trial that runs for longer"
     )
+    parser.add_argument(
+        "--debug",
+        action="store_true",
+        help="run the first trial that is due in this process, and store nothing",
+    )
 
 
-def add_placement(parser: argparse.ArgumentParser) -> None:
+def _add_placement(parser: argparse.ArgumentParser) -> None:
     """The flags that say where trials run."""
     group = parser.add_argument_group("where trials run")
     group.add_argument(

@@ -3,11 +3,11 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from typing import NoReturn
 
 from tqa_lib.cli import flags
-from tqa_lib.cli.status import exit_status
+from tqa_lib.cli.status import DONE, TRIALS_FAILED, exit_status
 from tqa_lib.engine.backend.process import calls
 from tqa_lib.spec.search import Search
 from tqa_lib.spec.study import Study
@@ -26,31 +26,36 @@ def run_script(
     declared: Study | Search, argv: Sequence[str] | None, prog: str | None = None
 ) -> int:
     parser = argparse.ArgumentParser(prog, formatter_class=argparse.RawDescriptionHelpFormatter)
-    flags.add_selection(parser, declared)
-    flags.add_workspace(parser)
-    flags.add_format(parser)
-    flags.add_running(parser)
-    flags.add_placement(parser)
+    flags.add_sweep(parser, declared)
     if isinstance(declared, Study):
         parser.description = declared.title
         parser.epilog = "rows:\n" + "\n".join(
             f"  {row.key:<26} {row.label}{' (only if named)' if row.optional else ''}"
             for row in declared.rows
         ).replace("%(", "% (")
-    else:
-        parser.add_argument("--trials", type=flags.count, metavar="N", help="the total of trials")
-        parser.add_argument("--models", type=flags.names, metavar="A,B", help="search only these")
-    args = parser.parse_args(argv)
+    return run_parsed(declared, parser.parse_args(argv), argv)
+
+
+def run_parsed(
+    declared: Study | Search,
+    args: argparse.Namespace,
+    argv: Sequence[str] | None,
+    *,
+    starts_alone: bool = False,
+) -> int:
+    """`starts_alone` runs one trial at a time, until one has shown that it shares no file."""
+    from tqa_lib.cli.sweeping import Session, sweep
+
     # Ray's threads and a model's own code may print, and standard output is for the result alone.
-    with redirect_stdout(sys.stderr):
+    with nullcontext() if args.debug else redirect_stdout(sys.stderr):
+        session = Session(declared, args, argv, starts_alone=starts_alone)
         if isinstance(declared, Study):
-            from tqa_lib.cli.sweeping import sweep_command
-
-            result, status = sweep_command(declared, args, argv)
+            answer = sweep(declared, session)
         else:
-            from tqa_lib.cli.searching import search_command
+            from tqa_lib.cli.searching import search
 
-            result, status = search_command(declared, args, argv)
-    if result:
-        print(result.rstrip("\n"))
-    return status
+            answer = search(declared, session)
+        text = answer.text()
+    if text:
+        print(text.rstrip("\n"))
+    return TRIALS_FAILED if answer.has_failures else DONE

@@ -1,56 +1,62 @@
 """What a search script does with its flags, and what it prints."""
 
-import argparse
 import dataclasses
 import json
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+
+import optuna
+from optuna.samplers import RandomSampler
 
 from tqa_lib.base.errors import InputError
 from tqa_lib.base.progress import console
-from tqa_lib.cli.status import DONE, TRIALS_FAILED
-from tqa_lib.cli.sweeping import Session
+from tqa_lib.cli.sweeping import Answer, Session
 from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.engine.search.continuing import choose_journal
 from tqa_lib.engine.search.journal import Journal, Setting, counted
+from tqa_lib.engine.search.results import SearchResults
 from tqa_lib.engine.search.run import Found, run_search
-from tqa_lib.engine.search.spaces import fitting_spaces, named_spaces
+from tqa_lib.engine.search.spaces import fitting_spaces, named_spaces, sample
 from tqa_lib.report.formats.render import render
 from tqa_lib.spec.data import HELD_OUT
 from tqa_lib.spec.search import Search
 
 
-def search_command(
-    search: Search, args: argparse.Namespace, argv: Sequence[str] | None
-) -> tuple[str, int]:
-    """What to print, and the exit status."""
+def search(declared: Search, session: Session) -> Answer:
+    args = session.args
     if args.rows:
         raise InputError("a search has no rows. --models narrows it, and --set fixes a setting.")
-    session, overrides = Session(search, args, argv), Overrides.parse(args.config, args.set)
-    spaces = named_spaces(search, args.models)
+    overrides = Overrides.parse(args.config, args.set)
+    spaces = named_spaces(declared, args.models)
     overrides.check([space.model for space in spaces])
-    reported = session.planner.open_data(search.data, args.data, args.split)
-    held_out = session.planner.open_data(search.data, args.data, HELD_OUT)
+    reported = session.planner.open_data(declared.data, args.data, args.split)
+    held_out = session.planner.open_data(declared.data, args.data, HELD_OUT)
     spaces = fitting_spaces(spaces, held_out)
-    setting = Setting(search, spaces, held_out, overrides)
+    setting = Setting(declared, spaces, held_out, overrides)
     journal, reasons = choose_journal(setting, session.planner, session.reuse)
-    total, seeds = args.trials or search.trials, args.seeds or search.seeds
+    total, seeds = args.trials or declared.trials, args.seeds or declared.seeds
     if args.dry_run:
-        return _dry_run(journal, reasons, total, seeds, args.format), DONE
+        asked = journal, reasons, total, seeds
+        return Answer.of_dry_run(lambda as_json: _dry_run(*asked, as_json), args.format)
+    if args.debug:
+        point = sample(optuna.create_study(sampler=RandomSampler(0)).ask(), spaces, overrides)
+        label = ", ".join(f"{name}={value}" for name, value in point.changes.items())
+        return Answer.of_debugging(setting.job(label, point, session.planner), session)
     for line in reasons:
         console.print(line)
     with session.runner() as runner:
         found = run_search(journal, setting, reported, total, seeds, runner)
     _announce(found)
     failed = not found.confirmation or found.counts.failed or found.confirmation.trials.failed
-    return _result(found, args.format), TRIALS_FAILED if failed else DONE
+    return Answer(
+        lambda: _result(found, args.format), lambda: SearchResults.of(found), bool(failed)
+    )
 
 
-def _dry_run(journal: Journal, reasons: list[str], total: int, seeds: int, form: str) -> str:
+def _dry_run(journal: Journal, reasons: list[str], total: int, seeds: int, as_json: bool) -> str:
     done = counted(study) if (study := journal.stored()) else 0
     due = max(total - done, 0)
-    if form == "json":
+    if as_json:
         counts = {"run": due, "reused": done, "failed": 0}
         return json.dumps({"trials": counts, "reasons": reasons, "rows": []})
     summary = (

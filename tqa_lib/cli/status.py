@@ -4,7 +4,7 @@ import io
 import sys
 from collections.abc import Callable
 
-from tqa_lib.base.errors import InputError
+from tqa_lib.base.errors import InputError, TrialError
 
 DONE, TRIALS_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -15,7 +15,7 @@ def exit_status(command: Callable[[], int | None]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a table is not lost to a "±"
     try:
         return command() or DONE
-    except (InputError, OSError) as error:
+    except (InputError, OSError, TrialError) as error:
         print(f"error: {error}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:

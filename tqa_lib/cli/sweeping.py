@@ -1,16 +1,20 @@
 """What a study's script does with its flags."""
 
 import argparse
+import json
 import multiprocessing
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 from tqa_lib.base.errors import InputError
-from tqa_lib.cli.status import DONE, TRIALS_FAILED
+from tqa_lib.engine.backend.foreground import run_here
 from tqa_lib.engine.backend.placement import Placement, this_machine
 from tqa_lib.engine.plan import dry_run
 from tqa_lib.engine.plan.declaration import plan
+from tqa_lib.engine.plan.jobs import Job
 from tqa_lib.engine.plan.planner import Planner
 from tqa_lib.engine.plan.recipes import Declared
 from tqa_lib.engine.plan.reuse import Reuse
@@ -19,22 +23,50 @@ from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.store.workspace import Workspace
 from tqa_lib.engine.sweep import run_plan
 from tqa_lib.identity.script import Script
+from tqa_lib.report.formats.notebook import displayed
 from tqa_lib.report.formats.render import render
 from tqa_lib.spec.study import Study
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a sweep comes to, for the command line and for `run`."""
+
+    text: Callable[[], str]
+    value: Callable[[], Any]
+    has_failures: bool = False
+
+    @classmethod
+    def of_dry_run(cls, describe: Callable[[bool], str], form: str) -> Self:
+        """`describe` is told whether JSON is wanted."""
+        return cls(lambda: describe(form == "json"), lambda: json.loads(describe(True)))
+
+    @classmethod
+    def of_debugging(cls, job: Job, session: "Session") -> Self:
+        outcomes = run_here(job, session.planner, session.reuse, session.placement)
+        figures = {job.model.metric.name: outcomes.mean(), **outcomes.metrics}
+        gave = ", ".join(f"{name} {value:.6g}" for name, value in figures.items())
+        return cls(lambda: f"{job.name} gave {gave}. Nothing was stored.", lambda: outcomes)
 
 
 class Session:
     """What the flags that studies and searches share come to."""
 
     def __init__(
-        self, declared: Declared, args: argparse.Namespace, argv: Sequence[str] | None
+        self,
+        declared: Declared,
+        args: argparse.Namespace,
+        argv: Sequence[str] | None,
+        *,
+        starts_alone: bool = False,
     ) -> None:
         if getattr(multiprocessing.current_process(), "_inheriting", False):
             raise InputError(
                 "a process that a trial has spawned is running the script again. Start the sweep"
                 ' under `if __name__ == "__main__":`'
             )
-        self._args, self.workspace = args, Workspace(args.workspace)
+        self.args, self.workspace = args, Workspace(args.workspace)
+        self._starts_alone = starts_alone
         address = None if args.address in ("", "local") else args.address
         self.placement = Placement(address, args.storage, args.cpus_per_trial, args.gpus_per_trial)
         self.slots = None if address else self.placement.share([this_machine()]).slots
@@ -45,17 +77,16 @@ class Session:
 
     @cached_property
     def reuse(self) -> Reuse:
-        return Reuse(self.planner, self._args.keep_older)
+        return Reuse(self.planner, self.args.keep_older)
 
     def runner(self) -> Runner:
-        return Runner(self.planner, self.reuse, self.placement, self._args.timeout)
+        runner = Runner(self.planner, self.reuse, self.placement, self.args.timeout)
+        runner.dispatch.one_at_a_time = self._starts_alone
+        return runner
 
 
-def sweep_command(
-    study: Study, args: argparse.Namespace, argv: Sequence[str] | None
-) -> tuple[str, int]:
-    """What to print, and the exit status."""
-    session = Session(study, args, argv)
+def sweep(study: Study, session: Session) -> Answer:
+    args = session.args
     planned = plan(
         study,
         session.planner,
@@ -64,12 +95,14 @@ def sweep_command(
         rows=args.rows,
         seeds=range(args.seeds or study.seeds),
     )
+    planned.manifest.slots = session.slots or 1
     if args.dry_run:
-        as_json = args.format == "json"
-        return dry_run.describe(
-            planned, session.workspace, session.reuse, session.slots, as_json
-        ), DONE
+        asked = planned, session.workspace, session.reuse, session.slots
+        return Answer.of_dry_run(lambda as_json: dry_run.describe(*asked, as_json), args.format)
+    if args.debug:
+        jobs = sorted(planned.jobs(), key=lambda job: (session.reuse.find(job).is_stored, job.seed))
+        return Answer.of_debugging(jobs[0], session)
     with session.runner() as runner:
         results = run_plan(planned, runner)
     failed = results.trials.failed or any(each.error for each in planned.manifest.baselines)
-    return render(results, args.format), TRIALS_FAILED if failed else DONE
+    return Answer(lambda: render(results, args.format), lambda: displayed(results), bool(failed))

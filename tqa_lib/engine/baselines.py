@@ -52,9 +52,10 @@ def _score(position: int, data: Data, watched: Watched, runner: Runner) -> Store
         process = JobProcess(task)
         if isinstance(ending := process.run(launcher.socket, {}, timeout=runner.timeout), Failed):
             return ending
-        inputs = records.complete(process.observed() or Observed(), data, watched)
+        observed = process.observed() or Observed()
+        inputs = records.complete(observed, data, watched)
         stored = load(StoredBaseline, folder / messages.RESULT / "outcomes.json")
     assert stored
-    inputs.doubts += records.doubts(data, watched, began)
+    inputs.doubts += records.doubts(data, watched, began, observed)
     stored.inputs = [workspace.keep_inputs(inputs)]
     return stored

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from tqa_lib.base.plurals import plural
 from tqa_lib.base.progress import console
 from tqa_lib.engine.plan.estimates import Estimates, Kind, duration, kind_of
-from tqa_lib.engine.plan.schedule import Event
+from tqa_lib.engine.plan.schedule import Event, Key
 from tqa_lib.engine.store.workspace import Workspace
 
 _LOG_INTERVAL = 30
@@ -37,11 +37,11 @@ class Display:
         self._overall = self._bars.add_task("all jobs", remark="")
         self._slots: Callable[[], int] = lambda: 1
         self._done = 0
-        self._open: dict[str, Kind] = {}
+        self._open: dict[Key, Kind] = {}
         self._left: Counter[Kind] = Counter()
-        self._running: dict[str, tuple[TaskID, float]] = {}
-        self._from_zero: set[str] = set()
-        self._share_done: dict[str, float] = {}
+        self._running: dict[Key, tuple[TaskID, float]] = {}
+        self._from_zero: set[Key] = set()
+        self._share_done: dict[Key, float] = {}
         self._seconds: dict[Kind, deque[float]] = defaultdict(lambda: deque(maxlen=50))
         self._at_full_length: dict[Kind, float] = {}
         self._last_line = time.monotonic()
@@ -60,18 +60,18 @@ class Display:
     def show(self, event: Event) -> None:
         job = event.job
         if event.kind == "queued":
-            self._open[event.identity] = kind_of(job)
+            self._open[job.key] = kind_of(job)
             self._left[kind_of(job)] += 1
         elif event.kind == "running":
             bar = self._bars.add_task(job.name, total=None, remark="")
-            self._running[event.identity] = bar, time.monotonic()
+            self._running[job.key] = bar, time.monotonic()
         elif event.kind == "epoch":
             self._show_epoch(event)
         elif event.kind == "elsewhere":
             self._say(f"{job.name}: another sweep is running it")
         elif event.kind == "retried":
             self._say(f"{job.name}: {event.error}")
-        elif event.identity in self._open:
+        elif job.key in self._open:
             self._show_ending(event)
         if self._open and console.is_terminal:
             remark = f"{self._done}/{self._total()}{self._time_left()}"
@@ -91,23 +91,26 @@ class Display:
         assert event.epoch
         job, epoch = event.job, event.epoch
         if epoch.number == 0:
-            self._from_zero.add(event.identity)
-        done = max(epoch.number + (event.identity in self._from_zero), 1)
-        share = self._share_done[event.identity] = done / max(epoch.total, done)
-        self._at_full_length[kind_of(job)] = epoch.seconds / share
+            self._from_zero.add(job.key)
         figures = "".join(f", {name} {value:.3g}" for name, value in [*epoch.metrics.items()][:2])
-        remark = f"epoch {epoch.number}/{epoch.total}{figures}"
-        self._bars.update(self._running[event.identity][0], completed=share, total=1, remark=remark)
+        bar, remark = self._running[job.key][0], f"step {epoch.number}{figures}"
+        if epoch.total:  # an outside program does not say how far it will go
+            done = max(epoch.number + (job.key in self._from_zero), 1)
+            share = self._share_done[job.key] = done / max(epoch.total, done)
+            self._at_full_length[kind_of(job)] = epoch.seconds / share
+            remark = f"epoch {epoch.number}/{epoch.total}{figures}"
+            self._bars.update(bar, completed=share, total=1)
+        self._bars.update(bar, remark=remark)
         if not console.is_terminal and time.monotonic() - self._last_line > _LOG_INTERVAL:
             self._say(f"{job.name}: {remark}{self._time_left()}")
 
     def _show_ending(self, event: Event) -> None:
         job = event.job
-        self._left[self._open.pop(event.identity)] -= 1
-        self._share_done.pop(event.identity, None)
-        self._from_zero.discard(event.identity)
+        self._left[self._open.pop(job.key)] -= 1
+        self._share_done.pop(job.key, None)
+        self._from_zero.discard(job.key)
         self._done += 1
-        bar, began = self._running.pop(event.identity, (None, time.monotonic()))
+        bar, began = self._running.pop(job.key, (None, time.monotonic()))
         if bar is not None:
             self._bars.remove_task(bar)
         if event.kind == "interrupted":

@@ -12,8 +12,8 @@ from tqa_lib.base.errors import InputError
 from tqa_lib.base.progress import console
 from tqa_lib.engine.backend.capacity import Capacity
 from tqa_lib.engine.backend.dispatch import Dispatch
-from tqa_lib.engine.backend.embedded import EmbeddedRay
 from tqa_lib.engine.backend.job_inputs import Ending, JobInputs, SweepInputs
+from tqa_lib.engine.backend.nodes.embedded import EmbeddedRay
 from tqa_lib.engine.backend.placement import Placement
 from tqa_lib.engine.backend.process import forking
 from tqa_lib.engine.backend.process.launcher import Launcher
@@ -85,6 +85,8 @@ class Runner:
         from tqa_lib.engine.backend import tuning
 
         def issue() -> tuple[Job, JobInputs] | None:
+            if self.dispatch.is_held():
+                return None
             job = self.schedule.take()
             if not job and has_more():
                 ask()
@@ -145,7 +147,7 @@ class Runner:
     def _cluster(self) -> tuple[SweepInputs, Capacity]:
         import ray
 
-        from tqa_lib.engine.backend import cluster
+        from tqa_lib.engine.backend.nodes import cluster
         from tqa_lib.engine.backend.remotes import DriverDisk, Storage
 
         storage = Storage.create(self.placement.storage) if self.placement.storage else None

@@ -15,7 +15,7 @@ from tqa_lib.base.cache import cache_home
 from tqa_lib.base.errors import InputError
 from tqa_lib.identity import observer
 from tqa_lib.identity.hashing import content_digest, digest, file_digests, names_in
-from tqa_lib.identity.observer import FOLDER, stamp_at
+from tqa_lib.identity.observer import ANYTHING, FOLDER, stamp_at
 from tqa_lib.identity.project import LIBRARY, PLATFORM, Project, installed_folders
 
 Event = Sequence[str]
@@ -98,6 +98,9 @@ class Observed(pydantic.BaseModel):
     """The whole paths of the files that it both wrote and read."""
     continued: list[str] = []
     """Files that were there already, and that it read and then changed."""
+    replaced: list[str] = []
+    """The files that it wrote from their start."""
+    warnings: list[str] = []
 
 
 def unobserved(*also: Path) -> list[str]:
@@ -140,7 +143,7 @@ def settle(events: Iterable[Event], project: Project, environment: Mapping[str, 
     by_path: dict[str, dict[str, str]] = defaultdict(dict)
     named = defaultdict(list)
     for kind, name, stamp in events:
-        if kind in ("cwd", "env", "import"):
+        if kind in ("cwd", "env", "import", "python", "sets", "warning") or name == ANYTHING:
             named[kind].append(name)
         elif kind == "probe":
             by_path[name].setdefault("first", stamp)
@@ -152,13 +155,13 @@ def settle(events: Iterable[Event], project: Project, environment: Mapping[str, 
         found = _Paths(by_path, project).settle()
     inputs = found.inputs
     inputs.root = str(project.root)
-    names = sorted(set(named["env"]).difference(INCIDENTAL))
+    names = sorted(set(named["env"]).difference(INCIDENTAL, *map(str.split, named["sets"])))
     inputs.variables = {name: variable_digest(environment, name) for name in names}
     used = {*inputs.files, *inputs.trees, *inputs.listings}
     data = {name for name in used if not name.endswith(".py") and name[0] not in "</~"}
     if any(project.name(path) in used if path else data for path in named["cwd"]):
         inputs.directory = "."
-    found.imported = sorted(set(named["import"]))
+    found.imported, found.warnings = sorted(set(named["import"])), named["warning"]
     return found
 
 
@@ -212,6 +215,7 @@ class _Paths:
             written={name(path): left.get(path, FOLDER) for path in written},
             read_back=sorted(path for path in both if self._now[path] != FOLDER),
             continued=sorted(name(p) for p in both if self._was_read_first(p)),
+            replaced=[name(path) for path in left if "append" not in self._events[path]],
         )
 
     def _was_read_first(self, path: str) -> bool:

@@ -1,15 +1,18 @@
 """The files that strings name. C code opens files unobserved, so these are taken to be read."""
 
 import os
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from tqa_lib.identity.hashing import names_in
 from tqa_lib.identity.observer import FOLDER, stamp_at
 
 _LONGEST = 400
 _DEPTH = 3
 _MOST_PATHS = 100_000
+_MOST_NEARBY = 5_000
 # Only Python opens these, so a job that reads one is seen to.
 _OBSERVED = (
     ".cfg", ".ini", ".joblib", ".npy", ".npz", ".pickle", ".pkl", ".py", ".toml", ".yaml", ".yml",
@@ -40,4 +43,21 @@ def named_files(strings: Iterable[str], starts: Iterable[Path]) -> list[str]:
 
 
 def may_go_unobserved(path: str) -> bool:
-    return not path.endswith(_OBSERVED)
+    """An empty file is a flag, and whoever asks whether it is there is seen to."""
+    return not path.endswith(_OBSERVED) and not stamp_at(path).startswith("0:")
+
+
+def nearby_files(folder: Path) -> Iterator[str]:
+    """The files in a folder, the shallowest first, and of a large tree only some."""
+    pending, left = deque([str(folder)]), _MOST_NEARBY
+    while pending and left > 0:
+        with suppress(OSError):
+            names = [name for name in names_in(here := pending.popleft()) if name[0] != "."]
+            # A folder of thousands of files is data, and would crowd out the rest.
+            if here == str(folder) or not ("pyvenv.cfg" in names or len(names) > _MOST_NEARBY / 5):
+                left -= len(names)
+                for path in (f"{here}/{name}" for name in names):
+                    if (stamp := stamp_at(path)) == FOLDER:
+                        pending.append(path)
+                    elif stamp:
+                        yield path

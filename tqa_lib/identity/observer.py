@@ -8,6 +8,10 @@ only the standard library. An event is a kind, a name and, for a path, its stamp
     list, tree    a folder's names were read; everything at a path was read
     code, import  a source file was run; a module was imported by name
     env, cwd      a variable was read; a path depended on the working folder
+    append        a file was opened to be added to, which is a write as well
+    sets          variables that a child was given, whatever they are in the user's shell
+    python        a Python child has begun to observe itself
+    warning       something that the table should say
 """
 
 from __future__ import annotations
@@ -31,6 +35,8 @@ VARIABLE = "TQA_OBSERVE"
 """Tells a child process where to log, and what to leave out."""
 FOLDER = "folder"
 """The stamp of every folder. That of a path with nothing at it is empty."""
+ANYTHING = "*"
+"""What a program that cannot be observed is taken to write."""
 
 _SITE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "child_site")
 _SYSTEM: tuple[str, ...] = (
@@ -160,7 +166,7 @@ def note(kind: str, target: Any, stamp: str | None = None) -> None:
         stamp = stamp_at(path) if stamp is None else stamp
         for observer in watching:
             observer.tell(kind, path, stamp)
-            if kind != "write" and not os.path.isabs(given):
+            if kind not in ("write", "append") and not os.path.isabs(given):
                 observer.tell("cwd", path)
 
 
@@ -168,6 +174,19 @@ def note_name(kind: str, name: str) -> None:
     """Note an event about a variable or a module."""
     for observer in _observers if _is_on() else ():
         observer.tell(kind, name)
+
+
+def is_watched(path: str) -> bool:
+    return any(observer.watches(path) for observer in _observers)
+
+
+def has_missed_python() -> bool:
+    """Whether this process is logged, and none of its children has been."""
+    with paused():
+        if not _observers or VARIABLE not in os.environ:
+            return False
+        with open(json.loads(os.environ[VARIABLE])[0], "rb") as log:
+            return not any(line.startswith(b'["python"') for line in log)
 
 
 def when_imported(name: str, callback: Callable[[ModuleType], None]) -> None:
@@ -234,6 +253,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
             note("read", first)
         if flags & (os.O_WRONLY | os.O_RDWR):
             note("write", first)
+        if flags & os.O_APPEND:
+            note("append", first)
     elif event in ("os.listdir", "os.scandir"):
         note("list", "." if first is None else first)
     elif event in ("exec", "cpython.run_file"):

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 LIBRARY = Path(__file__).resolve().parents[1]
-PLATFORM = ("__init__.py", "base", "cli", "engine", "identity", "report", "spec")
+PLATFORM = ("__init__.py", "base", "cli", "engine", "identity", "outside", "report", "spec")
 """The parts of this library that carry work about without deciding any result."""
 
 DATA, _LIBRARY, _HOME = "<data>", "<library>", "~"

@@ -7,7 +7,7 @@ import pytest
 from tqa_lib import InputError
 from tqa_lib.engine.backend import capacity
 from tqa_lib.engine.backend.capacity import Capacity, Survey
-from tqa_lib.engine.backend.cluster import connect, survey
+from tqa_lib.engine.backend.nodes.cluster import connect, survey
 from tqa_lib.engine.backend.placement import Machine, Placement
 
 HEAD, PLAIN, CARD, FOUR_CARDS = Machine(2, 0), Machine(8, 0), Machine(8, 1), Machine(32, 4)

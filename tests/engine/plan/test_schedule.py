@@ -76,7 +76,7 @@ def test_a_job_fails_when_it_is_killed_three_times_without_getting_further(sweep
     for reached in (1, 2, 3, 3, 3):
         job = schedule.take()
         for position in range(reached):
-            schedule.end_epoch(job, epoch(position + 1), position)
+            schedule.end_epochs(job, [epoch(position + 1)], position)
         schedule.killed(job, "it was killed")
     record = schedule.folder(job).record()
     assert (record.status, record.error) == ("failed", "it was killed (3 times in a row)")
@@ -95,7 +95,7 @@ def test_a_job_that_another_sweep_holds_is_waited_for_and_then_reused(sweep):
 def test_a_job_that_another_sweep_gives_up_is_taken_over(sweep):
     first, second = sweep(), sweep()
     stage = first.take()
-    first.end_epoch(stage, epoch(1), 0)
+    first.end_epochs(stage, [epoch(1)], 0)
     assert second.take() is None
     first.interrupt()
     assert first.folder(stage).record().status == "interrupted"

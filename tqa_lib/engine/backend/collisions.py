@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tqa_lib.base import files
+from tqa_lib.identity.observer import ANYTHING
 
 
 class Neighbours:
@@ -21,14 +22,15 @@ class Neighbours:
     def also_wrote(self, paths: Iterable[str]) -> list[str]:
         """Which of some paths another job has written, of those that ran beside this one."""
         # Download caches are made to be filled by several processes at once.
-        wanted = {json.dumps(["write", p])[:-1].encode(): p for p in paths if "/.cache/" not in p}
+        wanted = {_start(p): p for p in paths if "/.cache/" not in p}
         found = set()
         for log in self.events.parent.iterdir() if wanted else ():
             with suppress(FileNotFoundError):
                 is_over = log.suffix == ".ended" and log.stat().st_mtime <= self._began
                 if log.stem != self.events.stem and not is_over:
                     text = log.read_bytes()
-                    found |= {path for start, path in wanted.items() if start in text}
+                    is_opaque = _start(ANYTHING) in text
+                    found |= {path for start, path in wanted.items() if is_opaque or start in text}
         return sorted(found)
 
     def leave(self) -> None:
@@ -37,3 +39,8 @@ class Neighbours:
             if writes := "".join(line for line in lines if line.startswith('["write"')):
                 files.write_text(self.events.with_suffix(".ended"), writes)
         self.events.unlink(missing_ok=True)
+
+
+def _start(path: str) -> bytes:
+    """How the log's line about a write begins."""
+    return json.dumps(["write", path])[:-1].encode()

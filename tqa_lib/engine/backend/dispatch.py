@@ -4,8 +4,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from tqa_lib.base.errors import InputError
 from tqa_lib.base.progress import console
 from tqa_lib.engine.backend.job_inputs import Ending, JobInputs, Progress
+from tqa_lib.engine.backend.leftovers import Leftovers
 from tqa_lib.engine.backend.preparation import Preparation
 from tqa_lib.engine.backend.transfer import DriverPath
 from tqa_lib.engine.plan.input_records import InputRecords, data_files
@@ -23,6 +25,8 @@ class Dispatch:
         """`travels` says whether there are other nodes, for which files need naming."""
         self.one_at_a_time = False
         """Set while jobs are known to write the same files."""
+        self._leftovers = Leftovers(planner.written)
+        self._misfit = ""
         self.input_records = InputRecords(planner)
         self.prepare = Preparation(planner, self.input_records)
         self._planner, self._workspace = planner, planner.workspace
@@ -30,6 +34,13 @@ class Dispatch:
         self._began: dict[Key, float] = {}
         self._earlier: dict[Key, list[str]] = {}
         self._paths: dict[Path, DriverPath] = {}
+
+    def is_held(self) -> bool:
+        """Whether to start nothing, since a trial failed as all may, and none has yet succeeded."""
+        endings = self._schedule.ended.values()
+        if self._misfit and any(each.kind in ("finished", "reused") for each in endings):
+            self._misfit = ""
+        return bool(self._misfit)
 
     def inputs(self, job: Job) -> JobInputs:
         """Call it for a job that the schedule has just handed out."""
@@ -65,7 +76,7 @@ class Dispatch:
     def progress(self, job: Job, progress: Progress) -> None:
         if progress.observed:
             self._note(job, progress.observed)
-        self._schedule.end_epoch(job, progress.epoch, progress.position)
+        self._schedule.end_epochs(job, progress.epochs, progress.position)
 
     def end(self, job: Job, ending: Ending, collect: Callable[[], None] = lambda: None) -> None:
         """`collect` brings the job's files into the workspace, if they are elsewhere."""
@@ -73,10 +84,10 @@ class Dispatch:
         observed = ending.observed or Observed()
         began = self._began.pop(job.key)
         if ending.status == "finished":
-            if observed.continued:
-                changed = in_brief(observed.continued)
-                record.warnings.append(f"read {changed} as an earlier run left it, and changed it")
-            record.warnings = list(dict.fromkeys([*record.warnings, *ending.warnings]))
+            shared = self._leftovers.warnings(observed, self.prepare(job).written)
+            warnings = [*record.warnings, *shared, *observed.warnings, *ending.warnings]
+            record.warnings = list(dict.fromkeys(warnings))
+            self._leftovers.note(observed)
             record.files_read = data_files(observed)
             self.one_at_a_time &= bool(observed.read_back)
             self._note(job, observed)
@@ -85,7 +96,7 @@ class Dispatch:
             self._planner.note_written(observed.written)
             own = (self._workspace.inputs(name).without(observed.written) for name in record.inputs)
             record.inputs = list(map(self._workspace.keep_inputs, own))
-        if doubts := self.input_records.doubts(job.data, job.watched, began):
+        if doubts := self.input_records.doubts(job.data, job.watched, began, observed):
             record.inputs.append(self._workspace.keep_inputs(Inputs(doubts=doubts)))
         del self._earlier[job.key]
         if ending.status == "collided":
@@ -99,7 +110,13 @@ class Dispatch:
             schedule.killed(job, ending.error, ending.details)
         else:
             collect()
+            if ending.is_setups_fault and not self._misfit:
+                self._misfit = (
+                    f"the sweep stops, since no trial has succeeded. {job.name}: {ending.error}"
+                )
             schedule.end(job, ending.status, ending.error, ending.details)
+        if self.is_held() and schedule.open and not self._began:
+            raise InputError(self._misfit)
 
     def _note(self, job: Job, observed: Observed) -> None:
         prepared = self.prepare(job)

@@ -22,6 +22,8 @@ class SweepInputs:
     snapshot: DriverPath | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
     """These two are for other nodes."""
+    prunes: bool = False
+    """Whether a pruner must hear of each epoch at once."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,9 +41,9 @@ class JobInputs:
 
 @dataclass(frozen=True)
 class Progress:
-    epoch: EpochRecord
+    epochs: list[EpochRecord]
     position: int
-    """How many reports came before it."""
+    """How many came before these."""
     observed: Observed | None
     """What the job has read so far, if that is news."""
     may_be_pruned: bool
@@ -54,3 +56,4 @@ class Ending:
     details: str = ""
     observed: Observed | None = None
     warnings: tuple[str, ...] = ()
+    is_setups_fault: bool = False

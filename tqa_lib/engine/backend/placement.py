@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib import metadata
 
 from tqa_lib.base.errors import InputError
-from tqa_lib.engine.backend.embedded import usable_cpus
+from tqa_lib.engine.backend.nodes.embedded import usable_cpus
 from tqa_lib.engine.store.provenance import processor
 
 

@@ -24,6 +24,7 @@ from tqa_lib.identity.inputs import Observed
 
 _KEPT = ("log.txt", "mlflow")
 """What outlasts an attempt that does not finish."""
+_BETWEEN_REPORTS = 1.0
 
 
 class _CollisionError(Exception):
@@ -44,6 +45,7 @@ class Supervisor:
         self._scratch = self._stored.scratch
         self._result = self._scratch / messages.RESULT
         self._history: list[EpochRecord] = []
+        self._told, self._last_told = 0, time.monotonic()
         self._earlier_seconds = 0.0
 
     def run(self) -> Ending:
@@ -64,14 +66,15 @@ class Supervisor:
         self._neighbours = Neighbours(server.parent / "jobs", self._job.identity)
         self._process = JobProcess(self._task(resumed))
         try:
-            ending = self._process.run(server, self._gpus, self._end_epoch, self._sweep.timeout)
+            ending = self._process.run(server, self._gpus, self._hear, self._sweep.timeout)
             observed = self._observe(if_new=False)
         except _CollisionError as error:
             return Ending("collided", str(error), observed=self._process.observed())
         finally:
             self._neighbours.leave()
+        self._tell(None)
         if isinstance(ending, Failed):
-            told = ending.error, ending.details, observed
+            told = ending.error, ending.details, observed, (), ending.is_setups_fault
             return Ending("killed" if ending.was_killed else "failed", *told)
         self._keep_result(ending)
         assert self._process.started
@@ -114,29 +117,39 @@ class Supervisor:
         if ATTEMPT in self._stored.names():
             shutil.copytree(self._stored.get(ATTEMPT), self._result, dirs_exist_ok=True)
         for epoch in found[1]:
-            self._tell(epoch, None)
+            self._history.append(epoch)
+            if self._sweep.prunes:
+                self._tell(None)
         self._earlier_seconds = self._history[-1].seconds
         return Path(shutil.copytree(found[0], self._scratch / "resumed"))
 
-    def _end_epoch(self, report: Reported) -> None:
-        epoch = EpochRecord(
-            number=report.number,
-            total=report.total,
-            time=time.time(),
-            seconds=self._earlier_seconds + report.seconds,
-            metrics=report.metrics,
-        )
-        # First, so that no checkpoint exists whose inputs the driver has not heard of.
-        self._tell(epoch, self._observe(if_new=True))
-        if report.has_checkpoint:
+    def _hear(self, report: Reported | None) -> None:
+        """None is a second of silence. Quick epochs are passed on together, which costs less."""
+        is_urgent = False
+        if report:
+            epoch = EpochRecord(
+                number=report.number,
+                total=report.total,
+                time=time.time(),
+                seconds=self._earlier_seconds + report.seconds,
+                metrics=report.metrics,
+            )
+            self._history.append(epoch)
+            is_urgent = report.has_checkpoint or self._sweep.prunes
+        is_due = is_urgent or time.monotonic() - self._last_told > _BETWEEN_REPORTS
+        if is_due and self._history[self._told :]:
+            # First, so that no checkpoint exists whose inputs the driver has not heard of.
+            self._tell(self._observe(if_new=True))
+        if report and report.has_checkpoint:
             checkpoints.keep(self._stored, self._scratch / messages.CHECKPOINT, self._history)
 
-    def _tell(self, epoch: EpochRecord, observed: Observed | None) -> None:
-        self._history.append(epoch)
-        # Others wait for a stage, and after its last epoch a trial has been paid for.
-        done = epoch.number + (self._history[0].number == 0)
-        may_be_pruned = not self._job.recipe.stages and done < epoch.total
-        self._report(Progress(epoch, len(self._history) - 1, observed, may_be_pruned))
+    def _tell(self, observed: Observed | None) -> None:
+        if epochs := self._history[self._told :]:
+            # Others wait for a stage, and after its last epoch a trial has been paid for.
+            done = epochs[-1].number + (self._history[0].number == 0)
+            may_be_pruned = not self._job.recipe.stages and done < epochs[-1].total
+            self._report(Progress(epochs, self._told, observed, may_be_pruned))
+            self._told, self._last_told = len(self._history), time.monotonic()
 
     def _observe(self, *, if_new: bool) -> Observed | None:
         observed = self._process.observed(if_new=if_new)

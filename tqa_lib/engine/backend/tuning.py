@@ -6,7 +6,7 @@ import pickle
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,7 @@ def run_wave(
 ) -> None:
     """Run jobs until the feed is done or a wave of them has ended."""
     os.environ.update(_SETTINGS)
-    relay = _Relay(feed)
+    relay, sweep = _Relay(feed), replace(sweep, prunes=pruner is not None)
     trainable = tune.with_resources(
         tune.with_parameters(_supervise, sweep=sweep), {"cpu": share.cpus, "gpu": share.gpus}
     )
@@ -78,7 +78,7 @@ def _supervise(config: dict[str, Any], sweep: SweepInputs) -> None:
     """The trainable, in an actor that Tune reuses. It reports each epoch, and last the ending."""
 
     def report(progress: Progress) -> None:
-        epoch = progress.epoch
+        epoch = progress.epochs[-1]
         message: dict[str, Any] = {"epoch": epoch.number, "progress": pickle.dumps(progress)}
         if progress.may_be_pruned and "score" in epoch.metrics:
             message["score"] = epoch.metrics["score"]

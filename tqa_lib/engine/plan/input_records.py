@@ -56,7 +56,7 @@ class InputRecords:
 
         declared = [
             *watched.inputs,
-            *(path for path in watched.named if not present.is_output(path)),
+            *(path for path in _unasked(watched, observed, present) if not present.is_output(path)),
         ]
         inputs.declared = {name(path): present.content(path) for path in declared}
         inputs.in_key = {name(path): present.content(path) for path in watched.in_key}
@@ -68,11 +68,11 @@ class InputRecords:
         }
         return inputs
 
-    def doubts(self, data: Data, watched: Watched, began: float) -> list[str]:
+    def doubts(self, data: Data, watched: Watched, began: float, observed: Observed) -> list[str]:
         """Call it when a job has ended: it may have read other content than was planned with."""
         present = self._planner.present(data.path)
         touched: list[str] = []
-        for path in (*watched.inputs, *watched.named, *watched.in_key):
+        for path in (*watched.inputs, *_unasked(watched, observed, present), *watched.in_key):
             present.content(path)
             touched += _touched(present.stamps[path], present, began)
         if data.path in self._data_stamps:
@@ -86,6 +86,12 @@ def data_files(observed: Observed) -> str:
     read = observed.inputs.files | observed.inputs.trees
     own = (v for name, v in read.items() if not name.endswith(".py") and not name.startswith(DATA))
     return digest(found) if (found := sorted(set(own) - {ABSENT, FOLDER})) else ""
+
+
+def _unasked(watched: Watched, observed: Observed, present: Present) -> list[str]:
+    """The named files, but for those that the job looked for and found gone."""
+    seen = observed.inputs.files
+    return [path for path in watched.named if seen.get(present.project.name(path)) != ABSENT]
 
 
 def _touched(planned: dict[str, str], present: Present, began: float) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -97,14 +97,14 @@ class Schedule:
     def save(self, job: Job) -> None:
         self.folder(job).save(self.record(job))
 
-    def end_epoch(self, job: Job, epoch: EpochRecord, position: int) -> None:
-        """`position` counts the job's reports from 0. A resumed job counts from 0 again."""
-        if position > self._furthest.get(job.key, -1):
-            self._furthest[job.key] = position
+    def end_epochs(self, job: Job, epochs: Sequence[EpochRecord], position: int) -> None:
+        """`position` is how many came before these. A resumed job counts from 0 again."""
+        if (reached := position + len(epochs)) > self._furthest.get(job.key, 0):
+            self._furthest[job.key] = reached
             self._deaths.pop(job.key, None)
-        self.record(job).history[position:] = [epoch]
+        self.record(job).history[position:] = epochs
         self.save(job)
-        self._tell(job, "epoch", epoch)
+        self._tell(job, "epoch", epochs[-1])
 
     def end(self, job: Job, status: Status, error: str = "", details: str = "") -> None:
         """Record how a job ended, give up its claim, and settle what waited for it."""

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,8 @@ from filelock import FileLock, Timeout
 
 from tqa_lib.base import files
 from tqa_lib.base.progress import console
-from tqa_lib.engine.plan.declaration import plan
+from tqa_lib.engine.plan.declaration import declare, plan
+from tqa_lib.engine.plan.rows import variants
 from tqa_lib.engine.plan.settings.configs import plain
 from tqa_lib.engine.plan.settings.overrides import ConfigFile, Overrides
 from tqa_lib.engine.runner import Runner
@@ -22,6 +23,8 @@ from tqa_lib.engine.search.continuing import changes
 from tqa_lib.engine.search.exploration import Exploration
 from tqa_lib.engine.search.journal import SEED, Journal, Setting, best_trial, counted
 from tqa_lib.engine.search.spaces import Point, sample
+from tqa_lib.engine.store.assemble import assemble
+from tqa_lib.engine.store.workspace import Workspace
 from tqa_lib.engine.sweep import count, run_plan
 from tqa_lib.engine.tracking.study_run import StudyRun
 from tqa_lib.identity.changes import in_brief
@@ -41,6 +44,8 @@ class Found:
     """None if no trial ran to its end."""
     journal: Path
     config_file: Path
+    searched: Callable[[], Results]
+    """The trials that ran to their end, a row each."""
 
 
 def run_search(
@@ -68,7 +73,8 @@ def run_search(
     if confirmation and (outdated := summary.get("outdated")):
         note = f"The search's trials come from older code or inputs: {outdated}."
         confirmation = dataclasses.replace(confirmation, notes=(*confirmation.notes, note))
-    return Found(summary, counts, confirmation, journal.file, config_file)
+    searched = functools.partial(_as_results, study, setting, runner.workspace)
+    return Found(summary, counts, confirmation, journal.file, config_file, searched)
 
 
 @contextmanager
@@ -85,6 +91,18 @@ def _only_search(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _as_results(study: optuna.Study, setting: Setting, workspace: Workspace) -> Results:
+    complete = study.get_trials(False, (optuna.trial.TrialState.COMPLETE,))
+    model = setting.spaces[0].model
+    rows = Study(setting.search.name, model, [Row(f"trial_{each.number}") for each in complete])
+    manifest = declare(
+        rows, variants(rows, Overrides()) if complete else {}, setting.data, Overrides()
+    )
+    for row, trial in zip(manifest.rows, complete, strict=True):
+        row.trials = {SEED: trial.user_attrs["identity"]}
+    return assemble(workspace, manifest, manifest.rows)
 
 
 def _replay(trial: optuna.trial.FrozenTrial) -> Any:

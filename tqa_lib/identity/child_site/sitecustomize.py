@@ -1,9 +1,11 @@
 """Python imports this as it starts. It begins observing, then runs the file that it hides."""
 
+import faulthandler
 import importlib.machinery
 import importlib.util
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,8 @@ def _start(here: Path) -> None:
     settings = json.loads(os.environ.get(observer.VARIABLE, "[]"))
     if settings and Path(settings[0]).parent.is_dir():
         observer.log_to(*settings)
+        observer.note_name("python", "")
+        faulthandler.register(signal.SIGXCPU, 2)  # a job that times out shows where it stood
 
 
 if __name__ == "sitecustomize":

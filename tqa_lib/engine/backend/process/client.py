@@ -7,9 +7,12 @@ import socket
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from tqa_lib.engine.backend.process import messages
 from tqa_lib.engine.backend.process.fork_server import kill_tree
@@ -32,10 +35,13 @@ class JobProcess:
         self,
         server: Path,
         environment: Mapping[str, str],
-        on_report: Callable[[Reported], None] = lambda _: None,
+        on_report: Callable[[Reported | None], None] = lambda _: None,
         timeout: float | None = None,
     ) -> Returned | Failed:
-        """However this ends, the process and its children are gone afterwards."""
+        """`on_report` is given None after each second of silence.
+
+        However this ends, the process and its children are gone afterwards.
+        """
         (self._task.folder / messages.RESULT / "output").mkdir(parents=True, exist_ok=True)
         channel, theirs = Pipe()
         with socket.socket(socket.AF_UNIX) as connection, theirs, self._log.open("ab") as log:
@@ -75,7 +81,7 @@ class JobProcess:
         pid: int,
         control: Connection,
         channel: Connection,
-        on_report: Callable[[Reported], None],
+        on_report: Callable[[Reported | None], None],
         timeout: float | None,
     ) -> Returned | Failed:
         sources, deadline = [channel, control], math.inf
@@ -83,7 +89,8 @@ class JobProcess:
         while True:
             if (left := deadline - time.monotonic()) <= 0:
                 return self._time_out(pid, control, timeout)
-            if not (ready := wait(sources, min(left, 3600))):
+            if not (ready := wait(sources, min(left, 1))):
+                on_report(None)
                 continue
             if channel not in ready:
                 status = control.recv()
@@ -101,8 +108,12 @@ class JobProcess:
                 sources.remove(channel)
 
     def _time_out(self, pid: int, control: Connection, timeout: float | None) -> Failed:
-        with suppress(ProcessLookupError):
-            os.kill(pid, SHOW_STACK)
+        with suppress(psutil.Error):
+            job = psutil.Process(pid)
+            for each in (job, *job.children(recursive=True)):
+                if each is job or Path(each.exe()).name.startswith("python"):
+                    each.send_signal(SHOW_STACK)
+                    time.sleep(0.02)  # so that their stacks do not mingle
         time.sleep(0.3)
         kill_tree(pid)
         control.recv()
@@ -118,7 +129,7 @@ class JobProcess:
         with suppress(OSError), self._log.open("a", errors="backslashreplace") as log:
             log.write(failure.details or f"\nThe job failed: {failure.error}\n")
         details = f"{printed}\n{failure.details[-_TAIL:]}".strip()
-        return Failed(error, details, failure.was_killed)
+        return replace(failure, error=error, details=details)
 
     def _trim_log(self) -> None:
         """A log that is kept is not empty, and of a long one only the two ends are."""

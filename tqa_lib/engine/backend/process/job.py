@@ -17,6 +17,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
 
+from tqa_lib.base.errors import SetupError, TrialError
 from tqa_lib.engine.backend.process import forking, messages, random_state
 from tqa_lib.engine.backend.process.messages import Failed, Reported, Returned, Started, Task
 from tqa_lib.engine.plan.recipes import Declared, Recipe
@@ -63,7 +64,7 @@ class Scripted:
         forking.end_process()
 
     def _work(self, task: Task, channel: Connection) -> Returned:
-        result, device = task.folder / messages.RESULT, _device(task)
+        result, device = task.folder / messages.RESULT, device_for(has_gpu=task.has_gpu)
         call = self._call(task, device, channel)
         ignored = unobserved(task.folder, *task.unobserved)
         kept = [*models_code(), *self.script.packages]
@@ -139,6 +140,9 @@ class _Reporter:
 
 
 def _failure(error: BaseException) -> Failed:
+    if isinstance(error, TrialError):
+        cause = str(error)
+        return Failed(cause, f"\n{cause}\n", is_setups_fault=isinstance(error, SetupError))
     if isinstance(error, bdb.BdbQuit):
         summary = "it stopped at a breakpoint, where nobody can answer it. Use --debug"
     else:
@@ -150,8 +154,8 @@ def _failure(error: BaseException) -> Failed:
     return Failed(summary.strip(": \n")[:500], "".join(account))
 
 
-def _device(task: Task) -> str:
-    if task.has_gpu:
+def device_for(*, has_gpu: bool) -> str:
+    if has_gpu:
         try:
             import torch
         except ImportError:

@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from multiprocessing.connection import Connection, Pipe
@@ -21,11 +22,13 @@ from tqa_lib.engine.backend.process.fork_server import ForkServer, listen
 from tqa_lib.engine.backend.process.job import Scripted
 from tqa_lib.engine.plan.planner import Planner
 from tqa_lib.identity.inputs import INCIDENTAL
+from tqa_lib.identity.named_files import nearby_files
 from tqa_lib.identity.project import is_users
 from tqa_lib.identity.script import SCRIPT
 
 PROJECT = "project"
 """The snapshot's folder of the project's files."""
+_SMALL_FILE, _ALL_SMALL_FILES = 1 << 20, 50 << 20
 
 
 class Launcher:
@@ -104,13 +107,16 @@ class Launcher:
         return folder
 
     def snapshot_with_files(self) -> Path:
-        """With the project's modules and the files that they name, for a machine without them."""
+        """With the project's modules, the files that they name and its small files.
+
+        That is for a machine without them.
+        """
         script, root = self._script, self._script.project.root
         sources = {file: source for file, source, _ in self._modules.values() if is_users(file)}
         sources |= {script.file: script.sources.read(script.file)} if script.file else {}
         literals = frozenset().union(*map(script.literals, sources), script.strings())
         named = [path for path in self._planner.named(literals) if path not in script.outputs]
-        for file in {*named, *sources}:
+        for file in {*named, *sources, *self._small_files()}:
             if (path := Path(file).parent.resolve() / Path(file).name).is_relative_to(root):
                 copy = self.snapshot / PROJECT / path.relative_to(root)
                 copy.parent.mkdir(parents=True, exist_ok=True)
@@ -119,6 +125,15 @@ class Launcher:
                 else:
                     shutil.copy(file, copy)
         return self.snapshot
+
+    def _small_files(self) -> Iterator[str]:
+        """Such as the modules that an outside program imports, and configs that are found by name."""
+        present, room = self._planner.present(None), _ALL_SMALL_FILES
+        for file in nearby_files(self._script.project.root):
+            size = Path(file).stat().st_size
+            if size <= min(_SMALL_FILE, room) and not present.is_output(file):
+                room -= size
+                yield file
 
     def variables(self) -> dict[str, str]:
         """Those that the project's code mentions, which other machines are given."""

@@ -66,3 +66,4 @@ class Failed:
     """The traceback; by the time that the supervisor has it, after the last output."""
     was_killed: bool = False
     """From outside, so that another attempt may succeed."""
+    is_setups_fault: bool = False

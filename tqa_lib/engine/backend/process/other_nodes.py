@@ -58,7 +58,10 @@ class ReplayError(Exception):
 
 
 def _root(snapshot: Path, folder: Path) -> Path:
-    """The project's own place, if its files are the same there; else a copy of them."""
+    """The project's own place, if its files are the same there; else a copy of them.
+
+    The copy has links to whatever else this machine has in that place, such as large data.
+    """
     root: Path = pickle.loads((snapshot / replay.FILE).read_bytes()).project.root
     shipped = snapshot / PROJECT
     names = [file.relative_to(shipped) for file in shipped.rglob("*") if file.is_file()]
@@ -69,7 +72,16 @@ def _root(snapshot: Path, folder: Path) -> Path:
     (folder / PROJECT).mkdir(exist_ok=True)
     if names:
         shutil.copytree(shipped, folder / PROJECT, dirs_exist_ok=True)
+    _link_the_rest(root, folder / PROJECT)
     return folder / PROJECT
+
+
+def _link_the_rest(source: Path, copy: Path) -> None:
+    for entry in source.glob("*"):
+        if (there := copy / entry.name).is_dir():
+            _link_the_rest(entry, there)
+        elif not there.exists() and entry.suffix != ".py" and entry.name != "__pycache__":
+            there.symlink_to(entry)
 
 
 def _answers(address: Path) -> bool:

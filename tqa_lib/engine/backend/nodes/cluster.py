@@ -10,9 +10,9 @@ import ray
 import yaml
 
 from tqa_lib.base.errors import InputError
-from tqa_lib.engine.backend import ray_internals
 from tqa_lib.engine.backend.capacity import Survey
-from tqa_lib.engine.backend.embedded import LOOPBACK
+from tqa_lib.engine.backend.nodes import ray_internals
+from tqa_lib.engine.backend.nodes.embedded import LOOPBACK
 from tqa_lib.engine.backend.placement import Machine
 
 _FROM_OUTSIDE = (

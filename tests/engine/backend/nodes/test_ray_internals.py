@@ -14,7 +14,7 @@ from ray._common.usage import usage_lib
 from ray._private import ray_constants, services
 
 from tests.lab import ROOT
-from tqa_lib.engine.backend import ray_internals
+from tqa_lib.engine.backend.nodes import ray_internals
 
 
 def test_the_pin_allows_only_the_tested_release():

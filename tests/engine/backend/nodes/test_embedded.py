@@ -7,11 +7,11 @@ from tests.lab import all_gone
 
 STUCK = """
 import sys
-from tqa_lib.engine.backend.embedded import EmbeddedRay
+from tqa_lib.engine.backend.nodes.embedded import EmbeddedRay
 
 embedded = EmbeddedRay()
 import ray
-from tqa_lib.engine.backend.cluster import connect
+from tqa_lib.engine.backend.nodes.cluster import connect
 
 connect(embedded.address(), embedded=True)
 with embedded.watched(lambda: print("wound up", flush=True)):

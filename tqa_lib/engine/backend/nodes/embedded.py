@@ -17,8 +17,8 @@ import psutil
 
 from tqa_lib.base.cache import cache_home
 from tqa_lib.base.progress import console
-from tqa_lib.engine.backend import keeper, ray_internals
-from tqa_lib.engine.backend.keeper import LOOPBACK
+from tqa_lib.engine.backend.nodes import keeper, ray_internals
+from tqa_lib.engine.backend.nodes.keeper import LOOPBACK
 
 _INTERRUPTS = 6
 """Half a second apart, after Ray's death. A sweep that outlasts them is stuck in Ray."""

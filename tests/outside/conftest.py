@@ -1,0 +1,45 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.lab import means
+
+ACCURACY = ("--metric", r"accuracy=acc (\S+)")
+
+
+class Outside:
+    """`tqa run` in a folder of its own, without Ray."""
+
+    def __init__(self, project):
+        self.project, self.folder, self.write = project, project.folder, project.write
+        project.script = None
+        project.env["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+
+    @property
+    def said(self):
+        return self.project.said
+
+    def text(self, *words, **options):
+        return self.project.text("-c", "from tqa_lib.app import main; main()", *words, **options)
+
+    def run(self, flags, command, **options):
+        flags = flags.split() if isinstance(flags, str) else flags
+        metric = () if {"--metric", "--scores"} & {*flags} else ACCURACY
+        words = command.split() if isinstance(command, str) else command
+        out = self.text("run", "--format", "json", *flags, *metric, "--", *words, **options)
+        return json.loads(out) if out else None
+
+    def scores(self, flags, command, **options):
+        return means(self.run(flags, command, **options))
+
+    def due(self, flags, command, **env):
+        plan = self.run(f"{flags} --dry-run", command, **env)
+        return [line.partition(": ")[2] for line in plan["reasons"]] or plan["trials"]["run"]
+
+
+@pytest.fixture
+def outside(project):
+    return Outside(project)

@@ -1,0 +1,135 @@
+"""`tqa run`: a study of any program."""
+
+import argparse
+import os
+from typing import TYPE_CHECKING, Any
+
+from tqa_lib.base.errors import InputError, unknown
+from tqa_lib.cli import flags
+
+if TYPE_CHECKING:
+    from tqa_lib.outside.description import Description
+
+_EXAMPLE = r"""example:
+  tqa run --name depth --vary layers=2,4 --seeds 5 --metric 'accuracy=Test accuracy: (\S+)' \
+      -- python train.py --layers {layers} --seed {seed}
+
+{KEY}, {seed} and {output} are filled in. Nothing goes through a shell."""
+
+
+def add_commands(commands: flags.Commands) -> None:
+    parser = commands.add_parser(
+        "run",
+        help="make a study of any training program",
+        usage="tqa run [options] -- COMMAND...\n       tqa run [options] STUDY.yaml",
+        epilog=_EXAMPLE,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("--name", help="names the study (default: the script's name)")
+    parser.add_argument("--title", help="the table's heading")
+
+    def repeatable(group: Any, flag: str, metavar: Any, text: str, **more: Any) -> None:
+        text += "; repeatable"
+        group.add_argument(flag, action="append", default=[], metavar=metavar, help=text, **more)
+
+    rows = parser.add_argument_group("rows")
+    repeatable(rows, "--vary", "KEY=a,b", "values for {KEY}; the first is the reference")
+    repeatable(rows, "--switch", "FLAG", "a flag that is absent or present, as --switch=--no-norm")
+    rows.add_argument(
+        "--one-at-a-time", action="store_true", help="one change in each row, in place of a grid"
+    )
+    repeatable(rows, "--env", "NAME=VALUE", "an environment variable, which may hold placeholders")
+    repeatable(rows, "--label", ("ROW", "TEXT"), "a row's label", nargs=2)
+    repeatable(rows, "--published", ("ROW", "[METRIC=]X"), "a paper's figure for a row", nargs=2)
+    rows.add_argument("--paper", help="where the published figures come from")
+    metrics = parser.add_argument_group("metrics")
+    repeatable(
+        metrics, "--metric", "NAME[=PATTERN]", "a pattern's last match, or a key of --results"
+    )
+    repeatable(
+        metrics, "--lower-is-better", "NAME", "of this metric (default: the first)", nargs="?"
+    )
+    metrics.add_argument("--results", metavar="FILE", help="a JSON or CSV file of metrics")
+    metrics.add_argument("--scores", metavar="FILE", help="a file with each example's score")
+    flags.add_sweep(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> int:
+    from tqa_lib.base.progress import console
+    from tqa_lib.cli.script import run_parsed
+    from tqa_lib.outside.command import Command
+    from tqa_lib.outside.placeholders import DATA, SEED
+    from tqa_lib.outside.study import must_start_alone, study_of, uses
+
+    described = _description(args)
+    study = study_of(described)
+    assert isinstance(command := study.model.train, Command)
+    if (args.seeds or study.seeds) > 1 and not uses(command, SEED):
+        console.print(
+            "Warning: the command has no {seed}, so every seed runs the same command. If the"
+            " program fixes its own seed, the repeats will agree and say nothing about noise.",
+            style="yellow",
+        )
+    if uses(command, DATA) and DATA not in study.model.config and not args.data:
+        raise InputError("the command has {data}, so it needs --data or --vary data=...")
+    args.timeout = args.timeout or described.timeout
+    return run_parsed(study, args, None, starts_alone=must_start_alone(command))
+
+
+def _description(args: argparse.Namespace) -> "Description":
+    """That of the YAML file, if there is one, with the flags over it."""
+    from tqa_lib.outside.description import (
+        Description,
+        MetricEntry,
+        RowEntry,
+        read_description,
+        split_values,
+    )
+
+    if not args.words:
+        raise InputError("give a command after --, or a study's YAML file. See tqa run --help")
+    if len(args.words) == 1 and args.words[0].lower().endswith((".yaml", ".yml")):
+        found = read_description(file := flags.path(args.words[0]).absolute())
+        found.name = found.name or file.stem
+        args.input = [each.absolute() for each in args.input]
+        args.config = args.config and args.config.absolute()
+        args.data = args.data and str(flags.path(args.data).absolute())
+        os.chdir(file.parent)
+    else:
+        found = Description(command=args.words)
+    for name in ("name", "title", "one_at_a_time", "results", "scores", "paper"):
+        setattr(found, name, getattr(args, name) or getattr(found, name))
+    found.vary |= {key: split_values(text) for key, text in _pairs("--vary", args.vary).items()}
+    found.switches += args.switch
+    found.env |= _pairs("--env", args.env)
+    patterns = _pairs("--metric", [m if "=" in m else f"{m}=" for m in args.metric])
+    found.metrics |= {name: MetricEntry(pattern=pattern) for name, pattern in patterns.items()}
+    if found.scores and not found.metrics:
+        found.metrics["score"] = MetricEntry()
+    for name in (each or next(iter(found.metrics), "") for each in args.lower_is_better):
+        if name not in found.metrics:
+            raise unknown("metric", name, found.metrics)
+        found.metrics[name].lower_is_better = True
+    for key, label in args.label:
+        found.rows.setdefault(key, RowEntry()).label = label
+    for key, text in args.published:
+        metric, _, figure = text.rpartition("=")
+        try:
+            found.rows.setdefault(key, RowEntry()).published[metric.strip()] = float(figure)
+        except ValueError:
+            raise InputError(f"--published takes a row and a number, not {text!r}") from None
+    return found
+
+
+def _pairs(flag: str, given: list[str]) -> dict[str, str]:
+    pairs = {}
+    for text in given:
+        name, equals, value = text.partition("=")
+        if not equals or not name.strip():
+            raise InputError(f"{flag} takes NAME=..., not {text!r}")
+        if name.strip() in pairs:
+            raise InputError(f"{flag} names {name.strip()} twice")
+        pairs[name.strip()] = value
+    return pairs

@@ -1,0 +1,80 @@
+"""One trial in this process, without Ray, where a debugger or a profiler can reach it."""
+
+import os
+import sys
+import tempfile
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tqa_lib.base.errors import InputError
+from tqa_lib.base.progress import console
+from tqa_lib.engine.backend.placement import Placement, this_machine
+from tqa_lib.engine.backend.process import random_state
+from tqa_lib.engine.backend.process.job import device_for
+from tqa_lib.engine.plan.jobs import Job
+from tqa_lib.engine.plan.planner import Planner
+from tqa_lib.engine.plan.reuse import Reuse
+from tqa_lib.engine.tracking.capture import capturing
+from tqa_lib.spec.measuring import measure
+from tqa_lib.spec.outcomes import Outcomes
+from tqa_lib.spec.trial import Epoch, Trial
+
+
+def run_here(job: Job, planner: Planner, reuse: Reuse, placement: Placement) -> Outcomes:
+    """Stages that are stored are used, and the others run first. Exceptions are let through."""
+    device = device_for(has_gpu=placement.gpus != 0 and this_machine().gpus > 0)
+    with tempfile.TemporaryDirectory() as name, _mlflow_diverted(Path(name) / "mlflow"):
+        outputs: dict[str, Path] = {}
+
+        def call(each: Job, output: Path) -> Any:
+            console.print(f"Running {each.name} in this process")
+            data = each.prepare(each.config, each.data) if each.prepare else each.data.path
+            stages = {str(stage.stage): outputs[str(stage.stage)] for stage in each.upstream()}
+            output.mkdir()
+            trial = Trial(
+                each.seed,
+                output,
+                data=data and Path(data).absolute(),
+                split=each.data.split,
+                stages=stages,
+                device=device,
+                on_epoch=_show,
+            )
+            random_state.seed(each.seed)
+            try:
+                return each.train(each.config, trial)
+            except (InputError, OSError):  # of which a command shows only the message
+                traceback.print_exc()
+                raise
+
+        for number, stage in enumerate({each.key: each for each in job.upstream()}.values()):
+            if (found := reuse.find(stage)).is_stored:
+                outputs[str(stage.stage)] = planner.workspace.folder(found.identity).output
+            else:
+                call(stage, outputs.setdefault(str(stage.stage), Path(name) / f"stage-{number}"))
+        return measure(call(job, Path(name) / "output"), job.model.all_metrics)
+
+
+@contextmanager
+def _mlflow_diverted(folder: Path) -> Iterator[None]:
+    """What the trial logs is dropped, and a notebook goes on logging where it did."""
+    variables = {name: value for name, value in os.environ.items() if "MLFLOW" in name}
+    uri = sys.modules["mlflow"].get_tracking_uri() if "mlflow" in sys.modules else None
+    try:
+        with capturing(folder):
+            yield
+    finally:
+        if mlflow := sys.modules.get("mlflow"):
+            mlflow.set_tracking_uri(uri)
+        for name in [name for name in os.environ if "MLFLOW" in name]:
+            del os.environ[name]
+        os.environ.update(variables)
+
+
+def _show(epoch: Epoch) -> None:
+    if epoch.total:  # an outside program prints its own
+        figures = "".join(f", {name} {value:.4g}" for name, value in epoch.metrics.items())
+        console.print(f"epoch {epoch.number}/{epoch.total}{figures}")

@@ -1,0 +1,136 @@
+"""A study of an outside program, as its flags or its YAML file describe it."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import pydantic
+import yaml
+
+from tqa_lib.base.errors import InputError, unknown
+
+_LARGEST = 1 << 20
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _as_words(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+def split_values(text: Any) -> Any:
+    """At the commas that are outside brackets and quotes.
+
+    >>> split_values('2, [3,4],"a,b",')
+    ['2', '[3,4]', '"a,b"']
+    """
+    if not isinstance(text, str):
+        return text
+    values, depth, quote = [""], 0, ""
+    for character in text:
+        if character == "," and not depth and not quote:
+            values.append("")
+            continue
+        values[-1] += character
+        if quote or character == '"':
+            quote = "" if character == quote else quote or character
+        else:
+            depth = max(depth + (character in "([{") - (character in ")]}"), 0)
+    # Among switches, an empty value is the one that leaves the switch out.
+    has_switch = any(value.strip().startswith("--") for value in values)
+    return [value.strip() for value in values if value.strip() or has_switch]
+
+
+Texts = Annotated[list[str], pydantic.BeforeValidator(_as_list)]
+
+
+class MetricEntry(pydantic.BaseModel, extra="forbid"):
+    pattern: str = ""
+    lower_is_better: bool = False
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _from_pattern(cls, value: Any) -> Any:
+        return {"pattern": value} if isinstance(value, str) else value
+
+
+class RowEntry(pydantic.BaseModel, extra="forbid"):
+    label: str = ""
+    published: Annotated[
+        dict[str, float], pydantic.BeforeValidator(lambda v: v if isinstance(v, dict) else {"": v})
+    ] = {}
+    """By metric. The first metric may go unnamed."""
+
+
+class Description(pydantic.BaseModel, extra="forbid"):
+    command: Annotated[list[str], pydantic.BeforeValidator(_as_words), pydantic.Field(min_length=1)]
+    name: str = ""
+    title: str = ""
+    vary: dict[str, Annotated[list[str], pydantic.BeforeValidator(split_values)]] = {}
+    switches: Texts = []
+    one_at_a_time: bool = False
+    env: dict[str, str] = {}
+    metrics: dict[str, MetricEntry] = {}
+    results: str = ""
+    scores: str = ""
+    inputs: Texts = []
+    rows: dict[str, RowEntry] = {}
+    paper: str = ""
+    seeds: Annotated[int, pydantic.Field(ge=1, le=100_000)] = 3
+    timeout: Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)] | None = None
+
+
+def read_description(path: Path) -> Description:
+    """Values stay as they were typed: YAML itself would turn `no` into false and `1.10` into 1.1."""
+    if path.stat().st_size > _LARGEST:
+        raise InputError(f"{path} is larger than 1 MB, which no study's file is")
+    lines: dict[tuple[Any, ...], int] = {(): 1}
+    try:
+        node = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+        return Description.model_validate(_plain(node, (), lines, path) if node else {})
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = " Put a pattern in single quotes." * (
+            "escape" in str(error) or "mapping values" in str(error)
+        )
+        raise InputError(f"{path}, line {line}: {error.problem}.{hint}") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not a YAML file: {error}") from error
+    except pydantic.ValidationError as error:
+        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        where = tuple(problem["loc"])
+        line = next(lines[where[:n]] for n in range(len(where), -1, -1) if where[:n] in lines)
+        cause = f"{'.'.join(map(str, where)) or 'the file'}: {problem['msg']}"
+        if problem["type"] == "extra_forbidden":
+            kind = {"metrics": MetricEntry, "rows": RowEntry}.get(str(where[0]), Description)
+            cause = str(unknown("key", str(where[-1]), kind.model_fields))  # type: ignore[attr-defined]
+        raise InputError(f"{path}, line {line}: {cause}") from error
+
+
+def _plain(node: Any, where: tuple[Any, ...], lines: dict[tuple[Any, ...], int], path: Path) -> Any:
+    lines.setdefault(where, node.start_mark.line + 1)
+    if len(lines) > _LARGEST // 10:
+        raise InputError(f"{path} has more entries than any study's file")
+    if isinstance(node, yaml.ScalarNode):
+        return node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(each, (*where, n), lines, path) for n, each in enumerate(node.value)]
+    found = {}
+    for key, value in node.value:
+        name, line = str(key.value).strip(), key.start_mark.line + 1
+        name = name if where else name.lower().replace("-", "_")
+        if name in found:
+            raise InputError(f"{path}, line {line}: {name} is given twice")
+        if isinstance(value, yaml.MappingNode) and value.flow_style and not _has_values(value):
+            raise InputError(f"{path}, line {line}: put a value that begins with {{ in quotes")
+        lines[*where, name] = line
+        if where or value.tag != "tag:yaml.org,2002:null":
+            found[name] = _plain(value, (*where, name), lines, path)
+    return found
+
+
+def _has_values(mapping: Any) -> bool:
+    """`{seed}` is a mapping to YAML."""
+    return not mapping.value or any(value.value != "" for _, value in mapping.value)

@@ -1,0 +1,167 @@
+"""From a description to a study, refusing beforehand what could not work."""
+
+import math
+import re
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tqa_lib.base.errors import InputError, unknown
+from tqa_lib.outside.command import Command
+from tqa_lib.outside.description import Description
+from tqa_lib.outside.opaque import is_python
+from tqa_lib.outside.placeholders import DATA, NAME, OUTPUT, SEED, fill, names_in
+from tqa_lib.spec.model import Model
+from tqa_lib.spec.outcomes import Metric
+from tqa_lib.spec.study import Paper, Row, Study, grid
+
+_MOST_ROWS = 10_000
+
+
+def study_of(described: Description) -> Study:
+    words, vary = list(described.command), dict(described.vary)
+    for switch in described.switches:
+        key = switch.lstrip("-")
+        vary[key] = ["", switch]
+        words += [] if key in names_in(words) else [f"{{{key}}}"]
+    entries = described.metrics
+    patterns = {name: entry.pattern for name, entry in entries.items()}
+    patterns = patterns or ({"score": ""} if described.scores else {})
+    command = Command(tuple(words), described.env, patterns, described.results, described.scores)
+    _check_placeholders(command, vary)
+    _check_metrics(command)
+    rows = _rows(vary, described.one_at_a_time)
+    programs = _programs(words, vary)
+    first, *further = (
+        Metric(name, lower_is_better=name in entries and entries[name].lower_is_better)
+        for name in patterns
+    )
+    name = _program_name(words)
+    config = {key: _typed(vary[key][0]) for key in sorted(vary)}
+    inputs = [*described.inputs, *(program for program in programs if not is_python(program))]
+    return Study(
+        described.name or name,
+        Model(name, config, command, metric=first, metrics=further, inputs=inputs),
+        _annotated(rows, described, list(patterns)),
+        title=described.title,
+        seeds=described.seeds,
+        paper=Paper(described.paper) if described.paper else None,
+    )
+
+
+def uses(command: Command, name: str) -> bool:
+    return name in names_in([*command.words, *command.environment.values()])
+
+
+def must_start_alone(command: Command) -> bool:
+    """Whether trials are known to share a file, or cannot be seen not to."""
+    shared = any(
+        name and OUTPUT not in names_in([name]) for name in (command.results, command.scores)
+    )
+    return shared or not is_python(command.words[0])
+
+
+def _check_placeholders(command: Command, vary: Mapping[str, list[str]]) -> None:
+    for key, values in vary.items():
+        if key in (SEED, OUTPUT) or not re.fullmatch(NAME, key):
+            raise InputError(
+                f"{key!r} cannot be varied; choose another name"
+                + ", or use --seeds" * (key == SEED)
+            )
+        if not values or len(set(values)) < len(values):
+            raise InputError(f"{key} needs one or more values, all different")
+    texts = [*command.words, *command.environment.values(), command.results, command.scores]
+    for name in sorted(names_in(texts) - {SEED, OUTPUT, DATA, *vary}):
+        problem = unknown("placeholder", name, [*vary, SEED, OUTPUT])
+        raise InputError(f"{problem}. To pass the braces on, write {{{{{name}}}}}")
+    for key in vary:
+        if not uses(command, key):
+            raise InputError(
+                f"{key} is varied but never used, so its rows would all be the same. Put {{{key}}} in the command"
+            )
+
+
+def _check_metrics(command: Command) -> None:
+    if not command.patterns:
+        raise InputError(r"name a metric, such as --metric 'accuracy=Test accuracy: (\S+)'")
+    for place, (name, pattern) in enumerate(command.patterns.items()):
+        if not pattern and not command.results and (place or not command.scores):
+            raise InputError(f"the metric {name} needs a pattern, or a file named by --results")
+        try:
+            groups = re.compile(pattern).groups
+        except re.error as error:
+            raise InputError(f"the pattern of {name} is no regular expression: {error}") from error
+        if pattern and groups != 1:
+            raise InputError(
+                rf"the pattern of {name} needs exactly one group, around the number, such as (\S+)."
+                f" It has {groups}. (?:...) is a group that does not count"
+            )
+
+
+def _programs(words: list[str], vary: Mapping[str, list[str]]) -> list[str]:
+    """Where the program is, or each of them if it is varied."""
+    keys = names_in(words[:1]) & vary.keys()
+    settings = [row.changes for row in grid({key: vary[key] for key in keys})]
+    found = []
+    for program in (fill(words[0], {SEED: "", OUTPUT: "", DATA: "", **each}) for each in settings):
+        if not (place := shutil.which(program)):
+            hint = "; is it executable? Or put python before it" if Path(program).is_file() else ""
+            raise InputError(f"there is no program {program!r}{hint}")
+        found.append(place)
+    script = words[1] if len(words) > 1 and is_python(found[0]) else ""
+    if re.fullmatch(r"[^-{][^{]*\.py", script) and not Path(script).exists():
+        raise InputError(f"there is no script {script!r} in {Path.cwd()}")
+    return found
+
+
+def _program_name(words: list[str]) -> str:
+    """That of the script or module, if an interpreter is given one."""
+    scripts = (word for word in words[1:3] if re.fullmatch(r"[\w./-]+\.(py|sh|R|jl)", word))
+    return words[2] if words[1:2] == ["-m"] and words[2:] else Path(next(scripts, words[0])).stem
+
+
+def _rows(vary: Mapping[str, list[str]], one_at_a_time: bool) -> list[Row]:
+    def row(changes: Mapping[str, str], parent: str | None) -> Row:
+        parts = [f"{key}={_shown(key, value, vary)}" for key, value in changes.items()]
+        key = "+".join(parts).replace(" ", "").replace(",", "_") or "base"
+        return Row(key, ", ".join(parts), {k: _typed(v) for k, v in changes.items()}, parent=parent)
+
+    if one_at_a_time or not vary:
+        changes = ({key: value} for key, values in vary.items() for value in values[1:])
+        return [row({}, None), *(row(each, "base") for each in changes)]
+    if math.prod(map(len, vary.values())) > _MOST_ROWS:
+        raise InputError(f"that grid has more than {_MOST_ROWS:,} rows. Try --one-at-a-time")
+    first, *others = (each.changes for each in grid(vary))
+    return [reference := row(first, None), *(row(each, reference.key) for each in others)]
+
+
+def _shown(key: str, value: str, vary: Mapping[str, list[str]]) -> str:
+    if value.startswith("-") and value.lstrip("-") == key:
+        return "on"
+    return value or ("off" if any(each.lstrip("-") == key for each in vary[key]) else "none")
+
+
+def _annotated(rows: list[Row], described: Description, metrics: list[str]) -> list[Row]:
+    by_key = {row.key: row for row in rows}
+    for key, entry in described.rows.items():
+        if key not in by_key:
+            raise unknown("row", key, by_key)
+        for metric in entry.published.keys() - {"", *metrics}:
+            raise unknown(f"metric of a figure published for {key}:", metric, metrics)
+        published = {metric or metrics[0]: value for metric, value in entry.published.items()}
+        by_key[key] = replace(
+            by_key[key], label=entry.label or by_key[key].label, published=published
+        )
+    return list(by_key.values())
+
+
+def _typed(text: str) -> Any:
+    """A number, if the program would be handed the same text for it."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            if str(value := kind(text)) == text and math.isfinite(value):
+                return value
+    return text
