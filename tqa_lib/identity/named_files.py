@@ -51,8 +51,9 @@ def nearby_files(folder: Path) -> Iterator[str]:
     """The files in a folder, the shallowest first, and of a large tree only some."""
     pending, left = deque([str(folder)]), _MOST_NEARBY
     while pending and left > 0:
+        here = pending.popleft()
         with suppress(OSError):
-            names = [name for name in names_in(here := pending.popleft()) if name[0] != "."]
+            names = [name for name in names_in(here) if name[0] != "."]
             # A folder of thousands of files is data, and would crowd out the rest.
             if here == str(folder) or not ("pyvenv.cfg" in names or len(names) > _MOST_NEARBY / 5):
                 left -= len(names)

@@ -83,7 +83,7 @@ class Description(pydantic.BaseModel, extra="forbid"):
 
 
 def read_description(path: Path) -> Description:
-    """Values stay as they were typed: YAML itself would turn `no` into false and `1.10` into 1.1."""
+    """Values stay as they were typed: YAML itself makes false of `no`, and 1.1 of `1.10`."""
     if path.stat().st_size > _LARGEST:
         raise InputError(f"{path} is larger than 1 MB, which no study's file is")
     lines: dict[tuple[Any, ...], int] = {(): 1}

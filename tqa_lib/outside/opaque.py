@@ -1,6 +1,5 @@
 """What a program that is not Python reads and writes, as far as its files can tell."""
 
-import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
@@ -29,10 +28,8 @@ def comparing_files(words: Sequence[str]) -> Iterator[None]:
     """Tell the observer which files changed during a block, and which named folders did not."""
     with observer.paused():
         named = {part for word in words for part in (word, word.partition("=")[2]) if part}
-        folders = [
-            each for each in map(Path, named) if os.path.isdir(each) and each.resolve() != Path("/")
-        ]  # noqa: PTH112
-        folders = [folder for folder in folders if observer.is_watched(str(folder.absolute()))]
+        places = [Path(each) for each in named if observer.stamp_at(each) == observer.FOLDER]
+        folders = [each for each in places if _may_be_read(each.resolve())]
         before = [_nearby(), *map(stamps, folders)]
     observer.note_name("write", observer.ANYTHING)
     try:
@@ -48,6 +45,10 @@ def comparing_files(words: Sequence[str]) -> Iterator[None]:
                     observer.note("read", file)  # for all that anyone knows
             if folder and not changed:
                 observer.note("tree", folder)
+
+
+def _may_be_read(folder: Path) -> bool:
+    return folder != folder.parent and observer.is_watched(str(folder))
 
 
 def _nearby() -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""`{NAME}` in a command's words. Other braces, as in JSON or Hydra's `${name}`, stay as they are."""
+"""`{NAME}` in a command's words. Other braces, as in JSON or Hydra's `${name}`, are kept."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -80,7 +80,8 @@ def _check_placeholders(command: Command, vary: Mapping[str, list[str]]) -> None
     for key in vary:
         if not uses(command, key):
             raise InputError(
-                f"{key} is varied but never used, so its rows would all be the same. Put {{{key}}} in the command"
+                f"{key} is varied but never used, so its rows would all be the same."
+                f" Put {{{key}}} in the command"
             )
 
 

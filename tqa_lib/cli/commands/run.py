@@ -65,7 +65,8 @@ def _run(args: argparse.Namespace) -> int:
 
     described = _description(args)
     study = study_of(described)
-    assert isinstance(command := study.model.train, Command)
+    command = study.model.train
+    assert isinstance(command, Command)
     if (args.seeds or study.seeds) > 1 and not uses(command, SEED):
         console.print(
             "Warning: the command has no {seed}, so every seed runs the same command. If the"

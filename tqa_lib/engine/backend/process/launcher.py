@@ -127,7 +127,7 @@ class Launcher:
         return self.snapshot
 
     def _small_files(self) -> Iterator[str]:
-        """Such as the modules that an outside program imports, and configs that are found by name."""
+        """Such as the modules of an outside program, and configs that are found by name."""
         present, room = self._planner.present(None), _ALL_SMALL_FILES
         for file in nearby_files(self._script.project.root):
             size = Path(file).stat().st_size
