@@ -55,9 +55,10 @@ def single_score(numbers: Mapping[str, float], metric: str) -> Outcomes:
     return Outcomes([numbers[metric]], metrics=numbers)
 
 
-def inferred(metrics: Sequence[Metric], returned: Mapping[Any, Any]) -> Sequence[Metric]:
+def inferred(metrics: Sequence[Metric], returned: Any) -> Sequence[Metric]:
     """A model's metrics. If it names none and its dict has no accuracy, the dict's first key."""
-    names = [str(name) for name, value in returned.items() if _number(value)]
+    given = returned if isinstance(returned, Mapping) else {}
+    names = [str(name) for name, value in given.items() if _number(value)]
     if list(metrics) == [ACCURACY] and names and ACCURACY.name not in names:
         return [Metric(names[0])]
     return metrics

@@ -17,6 +17,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
 
+from tqa_lib.base.errors import SetupError, TrialError
 from tqa_lib.engine.backend.process import forking, messages, random_state
 from tqa_lib.engine.backend.process.messages import Failed, Reported, Returned, Started, Task
 from tqa_lib.engine.plan.recipes import Declared, Recipe, all_models
@@ -64,7 +65,7 @@ class Scripted:
         forking.end_process()
 
     def _work(self, task: Task, channel: Connection) -> Returned:
-        result, device = task.folder / messages.RESULT, _device(task)
+        result, device = task.folder / messages.RESULT, device_for(has_gpu=task.has_gpu)
         call = self._call(task, device, channel)
         ignored = unobserved(task.folder, *task.unobserved)
         kept = [*models_code(), *self.script.packages]
@@ -91,8 +92,7 @@ class Scripted:
             has_labels = getattr(returned, "labels", None) is not None
             metrics = first, *(each for each in further if has_labels)
         # A search has to be told which way is better.
-        guess = isinstance(returned, Mapping) and isinstance(self.declared, Study)
-        return inferred(metrics, returned) if guess else metrics
+        return inferred(metrics, returned) if isinstance(self.declared, Study) else metrics
 
     def _call(self, task: Task, device: str, channel: Connection) -> Callable[[], Any]:
         if not isinstance(task.work, Recipe):
@@ -151,6 +151,9 @@ class _Reporter:
 
 
 def _failure(error: BaseException) -> Failed:
+    if isinstance(error, TrialError):
+        cause = str(error)
+        return Failed(cause, f"\n{cause}\n", is_setups_fault=isinstance(error, SetupError))
     if isinstance(error, bdb.BdbQuit):
         summary = "it stopped at a breakpoint, where nobody can answer it. Use --debug"
     else:
@@ -162,8 +165,8 @@ def _failure(error: BaseException) -> Failed:
     return Failed(summary.strip(": \n")[:500], "".join(account))
 
 
-def _device(task: Task) -> str:
-    if task.has_gpu:
+def device_for(*, has_gpu: bool) -> str:
+    if has_gpu:
         try:
             import torch
         except ImportError:
