@@ -56,6 +56,14 @@ def add_selection(parser: argparse.ArgumentParser, declared: Study | Search | No
         metavar="FILE",
         help="settings that replace the defaults, as saved by a search",
     )
+    if not isinstance(declared, Search):
+        parser.add_argument(
+            "--across",
+            action="append",
+            default=[],
+            metavar="KEY=A,B",
+            help="repeat every row for each value of a setting, or of data, in groups of columns",
+        )
 
 
 def add_sweep(parser: argparse.ArgumentParser, declared: Study | Search | None = None) -> None:

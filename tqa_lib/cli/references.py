@@ -65,5 +65,8 @@ def _only(options: dict[str, Side]) -> tuple[str, Side]:
 
 
 def _trials(side: Side) -> set[tuple[str, ...]]:
-    data = side.results.data
-    return {(data.fingerprint, data.split, run.identity) for run in side.row.runs}
+    return {
+        (part.results.data.fingerprint, part.results.data.split, run.identity)
+        for part in side.parts.values() or [side]
+        for run in part.row.runs
+    }

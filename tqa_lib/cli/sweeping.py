@@ -13,7 +13,7 @@ from tqa_lib.base.errors import InputError
 from tqa_lib.engine.backend.foreground import run_here
 from tqa_lib.engine.backend.placement import Placement, this_machine
 from tqa_lib.engine.plan import dry_run
-from tqa_lib.engine.plan.declaration import plan
+from tqa_lib.engine.plan.declaration import joined, plan_table
 from tqa_lib.engine.plan.jobs import Job
 from tqa_lib.engine.plan.planner import Planner
 from tqa_lib.engine.plan.recipes import Declared
@@ -21,7 +21,7 @@ from tqa_lib.engine.plan.reuse import Reuse
 from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.store.workspace import Workspace
-from tqa_lib.engine.sweep import run_plan
+from tqa_lib.engine.sweep import run_table
 from tqa_lib.identity.script import Script
 from tqa_lib.report.formats.notebook import displayed
 from tqa_lib.report.formats.render import render
@@ -90,15 +90,19 @@ class Session:
 
 def sweep(study: Study, session: Session) -> Answer:
     args = session.args
-    planned = plan(
+    plans = plan_table(
         study,
         session.planner,
-        lambda: session.planner.open_data(study.data, args.data, args.split),
         Overrides.parse(args.config, args.set),
+        data=args.data,
+        split=args.split,
+        across=args.across,
         rows=args.rows,
         seeds=range(args.seeds or study.seeds),
     )
-    planned.manifest.slots = session.slots or 1
+    for each in plans:
+        each.manifest.slots = session.slots or 1
+    planned = joined(plans)
     if args.dry_run:
         asked = planned, session.workspace, session.reuse, session.slots
         return Answer.of_dry_run(lambda as_json: dry_run.describe(*asked, as_json), args.format)
@@ -106,6 +110,6 @@ def sweep(study: Study, session: Session) -> Answer:
         jobs = sorted(planned.jobs(), key=lambda job: (session.reuse.find(job).is_stored, job.seed))
         return Answer.of_debugging(jobs[0], session)
     with session.runner() as runner:
-        results = run_plan(planned, runner)
-    failed = results.trials.failed or any(each.error for each in planned.manifest.baselines)
+        results = run_table(plans, runner)
+    failed = results.trials.failed or any(b.error for p in plans for b in p.manifest.baselines)
     return Answer(lambda: render(results, args.format), lambda: displayed(results), bool(failed))

@@ -12,7 +12,7 @@ from tqa_lib.base.progress import console
 from tqa_lib.engine.store import queries
 from tqa_lib.report.formats.export import BUNDLED, SUFFIX, read_export
 from tqa_lib.report.formats.notebook import displayed
-from tqa_lib.report.results import Results
+from tqa_lib.report.results import Across, Results, parts
 
 SEARCH_FORMAT = 1
 
@@ -23,7 +23,7 @@ def load_results(
     *,
     data: str | None = None,
     split: str | None = None,
-) -> Results:
+) -> Results | Across:
     """A study's results, which display as its table in a notebook. Nothing is trained.
 
     They come from the first of these that has them, and a line on standard error says which:
@@ -69,7 +69,7 @@ class Library:
     data: str | None = None
     split: str | None = None
 
-    def find(self, name: str) -> tuple[Results, str]:
+    def find(self, name: str) -> tuple[Results | Across, str]:
         """A study's results, and where they came from."""
         if name.lower().endswith(SUFFIX):
             return read_export(Path(name).expanduser()), name
@@ -87,8 +87,9 @@ class Library:
             if self._wanted(results):
                 return results, _exported(exports[name])
             if name not in local:
-                data = results.data
-                raise InputError(f"the only results of {name} are on {data.name} ({data.split})")
+                every = (part.data for part in parts(results).values())
+                on = ", ".join(dict.fromkeys(f"{data.name} ({data.split})" for data in every))
+                raise InputError(f"the only results of {name} are on {on}")
         if name in local or not exports:
             raise absent
         raise unknown("study", name, sorted({*local, *exports}))
@@ -98,11 +99,14 @@ class Library:
         paths = self.workspace.glob(f"results/*{suffix}")
         return {path.name.removesuffix(suffix): path for path in paths}
 
-    def _wanted(self, results: Results) -> bool:
-        asked = ((self.data, results.data.name), (self.split, results.data.split))
-        return all(not given or given.strip().lower() == own.lower() for given, own in asked)
+    def _wanted(self, results: Results | Across) -> bool:
+        def fits(given: str | None, own: str) -> bool:
+            return not given or given.strip().lower() == own.lower()
 
-    def _tracked(self, name: str) -> tuple[Results, str] | None:
+        every = (part.data for part in parts(results).values())
+        return any(fits(self.data, data.name) and fits(self.split, data.split) for data in every)
+
+    def _tracked(self, name: str) -> tuple[Results | Across, str] | None:
         # By way of the engine, which turns off MLflow's telemetry and its minutes of retries.
         from tqa_lib.engine.tracking.client import MlflowClient, MlflowException
 

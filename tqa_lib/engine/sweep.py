@@ -2,34 +2,51 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tqa_lib.engine.baselines import score_baselines
-from tqa_lib.engine.plan.declaration import Plan, list_trials
+from tqa_lib.engine.plan.declaration import Plan, joined, list_trials
 from tqa_lib.engine.plan.schedule import Event
 from tqa_lib.engine.runner import Runner
-from tqa_lib.engine.store.assemble import assemble
+from tqa_lib.engine.store.assemble import assemble, whole_table
+from tqa_lib.engine.store.manifests import Manifest
+from tqa_lib.engine.store.workspace import Workspace
 from tqa_lib.engine.tracking.study_run import StudyRun
 from tqa_lib.identity.hashing import digest
-from tqa_lib.report.results import Results, TrialCounts
+from tqa_lib.report.results import Across, Results, TrialCounts, parts
 
 
 def run_plan(plan: Plan, runner: Runner) -> Results:
-    workspace, manifest = runner.workspace, plan.manifest
-    list_trials(plan, runner.planner, runner.reuse)
-    manifest.save(workspace)
-    runner.run(plan.jobs())
-    score_baselines(plan, runner)
-    endings = [runner.schedule.ended[job.key] for job in plan.jobs()]
-    if any(ending.kind != "reused" for ending in endings):
+    results = run_table([plan], runner)
+    assert isinstance(results, Results)
+    return results
+
+
+def run_table(plans: Sequence[Plan], runner: Runner) -> Results | Across:
+    """The trials of all a table's parts share the workers."""
+    workspace, manifests = runner.workspace, [plan.manifest for plan in plans]
+
+    def save_manifests() -> None:
+        for plan in plans:
+            list_trials(plan, runner.planner, runner.reuse)
+            plan.manifest.save(workspace)
+
+    save_manifests()
+    runner.run(joined(plans).jobs())
+    for plan in plans:
+        score_baselines(plan, runner)
+    endings = [[runner.schedule.ended[job.key] for job in plan.jobs()] for plan in plans]
+    if any(ending.kind != "reused" for own in endings for ending in own):
         runner.reuse.forget_files()  # an input may have been edited while the trials ran
-    list_trials(plan, runner.planner, runner.reuse)
-    manifest.save(workspace)
+    save_manifests()
     runner.mirror.flush()  # so that the results name their runs
-    rows = [row for row in manifest.rows if row.key in plan.trials]
-    results = assemble(workspace, manifest, rows, counts=count(endings))
-    runner.mirror.flush(_study_run(plan, results, runner))
+    assembled = []
+    for plan, own in zip(plans, endings, strict=True):
+        rows = [row for row in plan.manifest.rows if row.key in plan.trials]
+        assembled.append(assemble(workspace, plan.manifest, rows, counts=count(own)))
+    results = whole_table(manifests, assembled)
+    runner.mirror.flush(table_run(manifests[0], results, workspace))
     return results
 
 
@@ -38,24 +55,31 @@ def count(endings: Iterable[Event]) -> TrialCounts:
     return TrialCounts(kinds["finished"] + kinds["pruned"], kinds["reused"], kinds["failed"])
 
 
-def _study_run(plan: Plan, results: Results, runner: Runner) -> StudyRun:
-    runs = {row.key: [run.run_id for run in row.runs] for row in results.rows}
+def table_run(manifest: Manifest, results: Results | Across, workspace: Workspace) -> StudyRun:
+    """`manifest` is that of the table's first part."""
+    runs = {
+        f"{value}/{row.key}" if value else row.key: [run.run_id for run in row.runs]
+        for value, part in parts(results).items()
+        for row in part.rows
+    }
     incidental = {"time", "request", "roots", "script", "sources", "slots"}
-    declared = plan.manifest.model_dump(mode="json", exclude=incidental)
-    changes = ", ".join(f"{name}={value}" for name, value in results.overrides.items())
+    declared = manifest.model_dump(mode="json", exclude=incidental)
+    across = {results.setting: ",".join(results.parts)} if isinstance(results, Across) else {}
+    changes = ", ".join(f"{name}={value}" for name, value in (manifest.overrides | across).items())
+    title = f"{results.name} table on {manifest.data.name}"
     return StudyRun(
-        place=plan.manifest.folder(runner.workspace),
+        place=manifest.folder(workspace),
         kind="sweep",
         study=results.name,
-        name=f"{results.name} table on {results.data.name}" + (f" ({changes})" if changes else ""),
+        name=title + (f" ({changes})" if changes else ""),
         state=digest([declared, runs]),
         write=functools.partial(_write_bundle, results),
-        tags={"tqa.data_fingerprint": results.data.fingerprint},
+        tags={"tqa.data_fingerprint": manifest.data.fingerprint},
         failed=bool(results.trials.failed),
     )
 
 
-def _write_bundle(results: Results, folder: Path) -> None:
+def _write_bundle(results: Results | Across, folder: Path) -> None:
     from tqa_lib.report.bundle import write_bundle  # matplotlib is slow to import
 
     write_bundle(results, folder)

@@ -69,6 +69,7 @@ class Description(pydantic.BaseModel, extra="forbid"):
     name: str = ""
     title: str = ""
     vary: dict[str, Annotated[list[str], pydantic.BeforeValidator(split_values)]] = {}
+    across: dict[str, Annotated[list[str], pydantic.BeforeValidator(split_values)]] = {}
     switches: Texts = []
     one_at_a_time: bool = False
     env: dict[str, str] = {}

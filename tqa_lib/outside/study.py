@@ -31,16 +31,19 @@ def study_of(described: Description) -> Study:
     patterns = {name: entry.pattern for name, entry in entries.items()}
     patterns = patterns or ({"score": ""} if described.scores else {})
     command = Command(tuple(words), described.env, patterns, described.results, described.scores)
-    _check_placeholders(command, vary)
+    for key in vary.keys() & described.across.keys():
+        raise InputError(f"{key} cannot both be varied and be gone across")
+    settings = vary | described.across
+    _check_placeholders(command, settings)
     _check_metrics(command)
     rows = _rows(vary, described.one_at_a_time)
-    programs = _programs(words, vary)
+    programs = _programs(words, settings)
     first, *further = (
         Metric(name, lower_is_better=name in entries and entries[name].lower_is_better)
         for name in patterns
     )
     name = _program_name(words)
-    config = {key: _typed(vary[key][0]) for key in sorted(vary)}
+    config = {key: _typed(settings[key][0]) for key in sorted(settings)}
     inputs = [*described.inputs, *(program for program in programs if not is_python(program))]
     return Study(
         described.name or name,
@@ -49,6 +52,7 @@ def study_of(described: Description) -> Study:
         title=described.title,
         seeds=described.seeds,
         paper=Paper(described.paper) if described.paper else None,
+        across={key: list(map(_typed, values)) for key, values in described.across.items()},
     )
 
 
@@ -147,11 +151,13 @@ def _shown(key: str, value: str, vary: Mapping[str, list[str]]) -> str:
 
 def _annotated(rows: list[Row], described: Description, metrics: list[str]) -> list[Row]:
     by_key = {row.key: row for row in rows}
+    groups = [value for values in described.across.values() for value in values]
+    columns = [f"{value}/{metric}" for value in groups for metric in metrics] or metrics
     for key, entry in described.rows.items():
         if key not in by_key:
             raise unknown("row", key, by_key)
-        for metric in entry.published.keys() - {"", *metrics}:
-            raise unknown(f"metric of a figure published for {key}:", metric, metrics)
+        for metric in entry.published.keys() - {*([] if groups else [""]), *columns}:
+            raise unknown(f"metric of a figure published for {key}:", metric, columns)
         published = {metric or metrics[0]: value for metric, value in entry.published.items()}
         by_key[key] = replace(
             by_key[key], label=entry.label or by_key[key].label, published=published

@@ -3,6 +3,7 @@
 import base64
 import io
 import itertools
+import json
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -53,7 +54,8 @@ def _study(results: Results | Across) -> dict[str, Any]:
         "title": table[0].results.title,
         "name": shlex.quote(results.name),
         "export": shlex.quote(f"results/{results.name}{SUFFIX}"),
-        "commands": list(dict.fromkeys(filter(None, (part.results.command for part in table)))),
+        "script": table[0].results.script and shlex.quote(table[0].results.script),
+        "flags": shlex.join(_flags(table)),
         "warnings": list(dict.fromkeys(each for part in table for each in part.warnings)),
         "scores": score_grids(table, _STYLE),
         "differences": difference_grids(table, _STYLE),
@@ -75,6 +77,19 @@ def _study(results: Results | Across) -> dict[str, Any]:
             for part in table
         ],
     }
+
+
+def _flags(table: Sequence[Summary]) -> Iterator[str]:
+    """Those that ask for this table again."""
+    results, setting = table[0].results, table[0].setting
+    seeds = (len(row.runs) + len(row.missing) for part in table for row in part.results.rows)
+    yield from ("--seeds", str(max(seeds, default=1)))
+    if results.data.split not in ("", "val"):
+        yield from ("--split", results.data.split)
+    if setting:
+        yield from ("--across", f"{setting}={','.join(part.value for part in table)}")
+    for name, value in results.overrides.items():
+        yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
 
 
 def _curves(part: Summary, table: Sequence[Summary]) -> Iterator[dict[str, str]]:

@@ -99,8 +99,8 @@ class Results:
     """To be printed under the table, such as that the code has changed since."""
     metrics: tuple[Metric, ...] = ()
     """Further metrics after `metric`. A trial's value of each is in `Outcomes.metrics`."""
-    command: str = ""
-    """The command line that ran the study, if it is known."""
+    script: str = ""
+    """The file that ran the study, within its project, if there was one."""
 
     @property
     def runs(self) -> list[Run]:
@@ -127,6 +127,10 @@ class Across:
     @property
     def name(self) -> str:
         return next(iter(self.parts.values())).name
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for part in self.parts.values() for run in part.runs]
 
     @property
     def trials(self) -> TrialCounts:

@@ -25,7 +25,8 @@ class Row:
         label: As the table prints it. Default: the key.
         changes: Values by dotted name, such as `{"train.lr": 3e-4}`.
         parent: The key of another row. A row without one starts from the model's defaults.
-        published: The paper's figures by column key, in the table's unit.
+        published: The paper's figures in the table's unit, by column key or metric's name. In a
+            table across data sets, the keys are like `cora/accuracy`.
         model: Another model than the parent's or the study's; the row starts from its defaults.
         optional: Run only when `--rows` names it.
     """
@@ -70,6 +71,8 @@ class Study:
         title: The table's heading. Default: the name.
         seeds: Seeds per row unless `--seeds` says otherwise.
         data: Opens the data. By default `--data` is any file or folder, or nothing.
+        across: One setting and its values, such as `{"dataset": ["cora", "citeseer"]}`. Every row
+            runs with each value, which becomes a group of columns with keys like `cora/accuracy`.
     """
 
     name: str
@@ -81,6 +84,7 @@ class Study:
     data: OpenData | None = None
     baselines: Sequence[Baseline] = ()
     paper: Paper | None = None
+    across: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
 
 def leave_one_out(off: Mapping[str, Any]) -> list[Row]:

@@ -103,6 +103,8 @@ def _description(args: argparse.Namespace) -> "Description":
     for name in ("name", "title", "one_at_a_time", "results", "scores", "paper"):
         setattr(found, name, getattr(args, name) or getattr(found, name))
     found.vary |= {key: split_values(text) for key, text in _pairs("--vary", args.vary).items()}
+    across = {key: split_values(text) for key, text in _pairs("--across", args.across).items()}
+    found.across, args.across = across or found.across, []
     found.switches += args.switch
     found.env |= _pairs("--env", args.env)
     patterns = _pairs("--metric", [m if "=" in m else f"{m}=" for m in args.metric])

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tqa_lib.engine.plan.settings.overrides import Overrides
     from tqa_lib.engine.store.manifests import Manifest
     from tqa_lib.engine.store.workspace import Workspace
+    from tqa_lib.report.results import Across, Results
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -29,20 +30,35 @@ def add_commands(commands: flags.Commands) -> None:
 
 def _run(args: argparse.Namespace) -> None:
     from tqa_lib.engine.plan.rows import pick
-    from tqa_lib.engine.store.queries import gather
+    from tqa_lib.engine.store.queries import gather_table
     from tqa_lib.engine.store.workspace import Workspace
     from tqa_lib.report.formats.render import render
 
     workspace = Workspace(args.workspace)
     manifest = _manifest(workspace, args)
     rows = args.rows and pick("row", args.rows, [row.key for row in manifest.rows])
-    results = gather(workspace, manifest, rows, args.seeds)
-    if not any(row.runs for row in results.rows):
+    results = gather_table(workspace, manifest, rows, args.seeds)
+    if not results.runs:
         raise InputError(
             f"{manifest.name} has no finished run on {manifest.data.name} with these settings"
             f" in the workspace {workspace.root}"
         )
-    print(render(results, args.format).rstrip("\n"))
+    print(render(_narrowed(results, args.across), args.format).rstrip("\n"))
+
+
+def _narrowed(results: "Results | Across", flag: list[str]) -> "Results | Across":
+    """The groups of columns that `--across` names."""
+    from tqa_lib.engine.plan.across import parse
+    from tqa_lib.engine.plan.rows import pick
+    from tqa_lib.report.results import Across
+
+    if not flag:
+        return results
+    setting, values = parse(flag)
+    if not isinstance(results, Across) or results.setting != setting:
+        raise InputError(f"{results.name} was not last run across {setting}")
+    chosen = pick(f"value of {setting}", values, list(results.parts))
+    return Across(setting, {value: results.parts[value] for value in chosen})
 
 
 def _manifest(workspace: "Workspace", args: argparse.Namespace) -> "Manifest":

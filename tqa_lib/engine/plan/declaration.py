@@ -1,20 +1,24 @@
 """From a study, as declared, to its manifest and its trials."""
 
+import functools
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from tqa_lib.base.errors import InputError
+from tqa_lib.engine.plan.across import Part, table_parts
 from tqa_lib.engine.plan.jobs import Job
 from tqa_lib.engine.plan.planner import Planner, measuring, setup_digest
 from tqa_lib.engine.plan.recipes import Recipe
 from tqa_lib.engine.plan.reuse import Reuse
 from tqa_lib.engine.plan.rows import Variant, further_metrics, models_of, pick, variants
 from tqa_lib.engine.plan.settings.overrides import Overrides
-from tqa_lib.engine.store.manifests import BaselineEntry, Manifest, RowEntry
+from tqa_lib.engine.store.manifests import AcrossEntry, BaselineEntry, Manifest, RowEntry
 from tqa_lib.engine.store.unlisted import with_trials
 from tqa_lib.identity.changes import in_brief
 from tqa_lib.spec.data import Data
+from tqa_lib.spec.settings import walk
 from tqa_lib.spec.study import Study
 
 
@@ -44,19 +48,23 @@ def plan(
     *,
     rows: Sequence[str] | None,
     seeds: Sequence[int],
+    part: Part | None = None,
 ) -> Plan:
-    declared = variants(study, overrides)
+    declared = variants(study, part.over(overrides, study) if part else overrides)
     usual = [key for key, each in declared.items() if not each.row.optional]
     keys = pick("row", rows, list(declared)) if rows else usual
     data = open_data()  # last, since it may download, and a mistyped flag should not wait for that
     manifest = declare(study, declared, data, overrides)
+    if part:
+        _make_part(manifest, part, study, [declared[key] for key in keys], overrides)
 
     def trial(key: str) -> Job:
         each = declared[key]
         # A search confirms its best config with a study that the script knows nothing of.
         row, changes = (key, {}) if study is planner.declared else (None, each.row.changes)
-        recipe = Recipe(each.model.name, overrides, planner.precision, row, changes)
-        return planner.trial(key, recipe, each.model, each.config, data)
+        recipe = Recipe(each.model.name, overrides, planner.precision, row, changes, part=part)
+        label = f"{part.label}/{key}" if part else key
+        return planner.trial(label, recipe, each.model, each.config, data)
 
     trials = {key: list(map(trial(key).with_seed, seeds)) for key in keys}
     earlier = {}
@@ -67,6 +75,59 @@ def plan(
     for baseline in study.baselines:
         planner.script.code(baseline.score, *measuring(study.model))
     return Plan(study, manifest, trials, earlier)
+
+
+def plan_table(
+    study: Study,
+    planner: Planner,
+    overrides: Overrides,
+    *,
+    data: str | None,
+    split: str | None,
+    across: Sequence[str],
+    rows: Sequence[str] | None,
+    seeds: Sequence[int],
+) -> list[Plan]:
+    """A plan for each value that the table goes across, or else just one."""
+    opened = functools.cache(functools.partial(planner.open_data, study.data, split=split))
+    parts: Sequence[Part | None] = table_parts(study, across, overrides, data)
+    plans, folders = [], {}
+    for part in parts or [None]:
+        source = str(part.value(study)) if part and part.is_data else data
+        own = functools.partial(opened, source)
+        plans.append(plan(study, planner, own, overrides, rows=rows, seeds=seeds, part=part))
+        if part:
+            folders[part.label] = plans[-1].manifest.folder(planner.workspace).name
+    for each in plans:
+        if each.manifest.across:
+            each.manifest.across.folders = folders
+    return plans
+
+
+def joined(plans: Sequence[Plan]) -> Plan:
+    """All the trials of a table as one plan to describe or run, with rows such as `cora/full`."""
+    rows, trials = [], {}
+    for each in plans:
+        prefix = f"{each.manifest.across.value}/" if each.manifest.across else ""
+        rows += [row.model_copy(update={"key": prefix + row.key}) for row in each.manifest.rows]
+        trials |= {prefix + key: jobs for key, jobs in each.trials.items()}
+    return Plan(plans[0].study, plans[0].manifest.model_copy(update={"rows": rows}), trials, {})
+
+
+def _make_part(
+    manifest: Manifest, part: Part, study: Study, chosen: Sequence[Variant], overrides: Overrides
+) -> None:
+    manifest.across = AcrossEntry(setting=part.setting, value=part.label)
+    if part.is_data:
+        return
+    for each in chosen:
+        # Its one result would pass for a result on each data set.
+        if part.setting not in (name for name, _, _ in walk(each.config)):
+            raise InputError(f"row {each.row.key!r} has no setting {part.setting} to go across")
+    manifest.overrides = overrides.described(models_of(study)) | {part.setting: part.label}
+    if manifest.baselines:
+        manifest.baselines = []
+        manifest.notes.append(f"Baselines are left out, since they are not told {part.setting}.")
 
 
 def declare(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tqa_lib.engine.plan.across import Part
 from tqa_lib.engine.plan.rows import models_of, variant
 from tqa_lib.engine.plan.settings.configs import changed, with_precision
 from tqa_lib.engine.plan.settings.overrides import Overrides
@@ -25,6 +26,7 @@ class Recipe:
     changes: Mapping[str, Any] = field(default_factory=dict)
     stages: tuple[int, ...] = ()
     """For a stage, the way to it: a position in the model's stages, then in that one's needs."""
+    part: Part | None = None
 
     def follow(self, declared: Declared) -> tuple[Callable[..., Any], Any]:
         """The function to call, and its config."""
@@ -37,7 +39,8 @@ class Recipe:
 
     def row_config(self, declared: Declared) -> tuple[Model, Any]:
         if isinstance(declared, Study) and self.row is not None:
-            found = variant(declared, self.overrides, self.row)
+            overrides = self.part.over(self.overrides, declared) if self.part else self.overrides
+            found = variant(declared, overrides, self.row)
             return found.model, found.config
         model = next(each for each in all_models(declared) if each.name == self.model)
         start = changed(self.overrides.start(model), self.changes, model.config)

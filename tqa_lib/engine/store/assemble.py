@@ -12,7 +12,7 @@ from tqa_lib.engine.store.provenance import other_versions
 from tqa_lib.engine.store.records import Record, StoredBaseline
 from tqa_lib.engine.store.workspace import Folder, Workspace, load
 from tqa_lib.identity.changes import in_brief
-from tqa_lib.report.results import BaselineResults, Results, RowResults, Run, TrialCounts
+from tqa_lib.report.results import Across, BaselineResults, Results, RowResults, Run, TrialCounts
 from tqa_lib.spec.measuring import inferred
 from tqa_lib.spec.outcomes import Metric
 
@@ -56,8 +56,17 @@ def assemble(
         paper=manifest.paper,
         trials=counts or TrialCounts(reused=len({r.identity for row in shown for r in row.runs})),
         overrides=manifest.overrides,
-        notes=(*notes, *failures, *_twins(rows), *_warnings(finished)),
+        script=manifest.script,
+        notes=(*notes, *manifest.notes, *failures, *_twins(rows), *_warnings(finished)),
     )
+
+
+def whole_table(manifests: Sequence[Manifest], parts: Sequence[Results]) -> Results | Across:
+    """The results of a table's manifests, as one."""
+    if not (across := manifests[0].across):
+        return parts[0]
+    values = [manifest.across.value for manifest in manifests if manifest.across]
+    return Across(across.setting, dict(zip(values, parts, strict=True)))
 
 
 def _first_metric(workspace: Workspace, manifest: Manifest, finished: Sequence[Record]) -> Metric:

@@ -36,6 +36,15 @@ class BaselineEntry(pydantic.BaseModel):
     error: str = ""
 
 
+class AcrossEntry(pydantic.BaseModel):
+    """A table across a setting has a manifest for each value."""
+
+    setting: str
+    value: str
+    folders: dict[str, str] = {}
+    """The name of each value's folder, this one's included, in the table's order."""
+
+
 class Manifest(pydantic.BaseModel):
     """One study on one split of one data set, with one set of overrides."""
 
@@ -61,9 +70,12 @@ class Manifest(pydantic.BaseModel):
     """How many trials it ran at once, as far as was known."""
     metrics: list[Metric] = []
     """Those after `metric`."""
+    across: AcrossEntry | None = None
+    notes: list[str] = []
 
     def folder(self, workspace: Workspace) -> Path:
-        key = digest([self.name, self.data.fingerprint, self.data.split, self.overrides])
+        part = [self.across.setting, self.across.value] if self.across else []
+        key = digest([self.name, self.data.fingerprint, self.data.split, self.overrides, *part])
         return workspace.store / "studies" / file_name(self.name) / key
 
     def save(self, workspace: Workspace) -> None:
@@ -72,6 +84,14 @@ class Manifest(pydantic.BaseModel):
     def stored(self, workspace: Workspace) -> "Manifest | None":
         """The manifest that saving this one would replace."""
         return load(Manifest, self.folder(workspace) / "study.json")
+
+    def parts(self, workspace: Workspace) -> list["Manifest"]:
+        """The stored manifests of its whole table."""
+        if not self.across:
+            return [self]
+        home = self.folder(workspace).parent
+        found = (load(Manifest, home / n / "study.json") for n in self.across.folders.values())
+        return list(filter(None, found))
 
 
 def stored_manifests(workspace: Workspace, name: str | None = None) -> list[Manifest]:

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from tqa_lib.base.errors import InputError, unknown
-from tqa_lib.engine.store.assemble import assemble
+from tqa_lib.engine.store.assemble import assemble, whole_table
 from tqa_lib.engine.store.freshness import Freshness
 from tqa_lib.engine.store.manifests import Manifest, RowEntry, stored_manifests
 from tqa_lib.engine.store.mlflow_links import Links
 from tqa_lib.engine.store.records import Record
 from tqa_lib.engine.store.unlisted import with_trials
 from tqa_lib.engine.store.workspace import Folder, Workspace, file_name
-from tqa_lib.report.results import Results
+from tqa_lib.report.results import Across, Results
 from tqa_lib.spec.data import Data
 
 
@@ -27,10 +27,10 @@ def study_names(workspace: Path) -> list[str]:
 
 def find_results(
     name: str, workspace: Path, *, data: str | None = None, split: str | None = None
-) -> Results:
+) -> Results | Across:
     """A study's results as it was last run, or last run on the given data and split."""
     opened = Workspace(workspace)
-    return gather(opened, find_manifests(opened, name, data, split)[0])
+    return gather_table(opened, find_manifests(opened, name, data, split)[0])
 
 
 def find_manifests(
@@ -46,6 +46,17 @@ def find_manifests(
         return fitting
     tried = dict.fromkeys(f"{each.data.name} ({each.data.split})" for each in manifests)
     raise InputError(f"{name} has not been run on that data, only on: {', '.join(tried)}")
+
+
+def gather_table(
+    workspace: Workspace,
+    manifest: Manifest,
+    rows: Sequence[str] | None = None,
+    seeds: int | None = None,
+) -> Results | Across:
+    """As `gather`, with the other parts of a table that goes across a setting."""
+    manifests = manifest.parts(workspace)
+    return whole_table(manifests, [gather(workspace, each, rows, seeds) for each in manifests])
 
 
 def gather(
@@ -77,7 +88,9 @@ def find_trial(reference: str, workspace: Workspace) -> Folder:
     }
     identities = {runs[0].identity for runs in found.values() if runs}
     if len(identities) > 1:
-        raise InputError(f"{reference} is a row of several studies: {', '.join(found)}")
+        raise InputError(
+            f"{reference} is a row of several studies or data sets: {', '.join(found)}"
+        )
     if not identities:
         raise InputError(f"{reference} has no finished run")
     return workspace.folder(identities.pop())
@@ -86,11 +99,20 @@ def find_trial(reference: str, workspace: Workspace) -> Folder:
 def find_rows(
     reference: str, workspace: Workspace, kind: str = "row"
 ) -> dict[str, tuple[Manifest, RowEntry]]:
-    """The rows that `ROW` or `STUDY:ROW` may mean, by the latter, in each study's latest run."""
+    """The rows that `ROW` or `STUDY:ROW` may mean, by the latter, in each study's latest run.
+
+    In a table across a setting, `VALUE/ROW` is the row at one value, and `ROW` is it at each.
+    """
     latest = {each.name: each for each in reversed(stored_manifests(workspace))}
-    rows = {f"{name}:{row.key}": (each, row) for name, each in latest.items() for row in each.rows}
+    rows, names = {}, {}
+    for study, manifest in latest.items():
+        for part in manifest.parts(workspace):
+            for row in part.rows:
+                key = f"{part.across.value}/{row.key}" if part.across else row.key
+                rows[f"{study}:{key}"] = part, row
+                names[f"{study}:{key}"] = key, row.key, f"{study}:{key}", f"{study}:{row.key}"
     for fold in (str, str.lower):
-        if found := {k: v for k, v in rows.items() if fold(reference) in (fold(k), fold(v[1].key))}:
+        if found := {k: v for k, v in rows.items() if fold(reference) in map(fold, names[k])}:
             return found
     raise unknown(kind, reference, rows)
 

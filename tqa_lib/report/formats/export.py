@@ -68,11 +68,11 @@ def _record(results: Results) -> dict[str, Any]:
     scored = [run.outcomes for run in results.runs] + [row.outcomes for row in results.baselines]
     newer = results.metrics or any(outcomes.resampled for outcomes in scored)
     record: dict[str, Any] = {"format": 2 if newer else 1}
-    record |= _fields(results, "rows", "baselines", "trials", "metrics", "command")
+    record |= _fields(results, "rows", "baselines", "trials", "metrics", "script")
     if results.metrics:
         record["metrics"] = jsonable(results.metrics)
-    if results.command:
-        record["command"] = _prose(results.command)
+    if results.script:
+        record["script"] = _prose(results.script)
     record |= {
         "data": jsonable(replace(data, path=None, name=_prose(data.name), note=_prose(data.note))),
         "overrides": _settings(results.overrides),
