@@ -140,7 +140,8 @@ def _rows(vary: Mapping[str, list[str]], one_at_a_time: bool) -> list[Row]:
     if math.prod(map(len, vary.values())) > _MOST_ROWS:
         raise InputError(f"that grid has more than {_MOST_ROWS:,} rows. Try --one-at-a-time")
     first, *others = (each.changes for each in grid(vary))
-    return [reference := row(first, None), *(row(each, reference.key) for each in others)]
+    reference = row(first, None)
+    return [reference, *(row(each, reference.key) for each in others)]
 
 
 def _shown(key: str, value: str, vary: Mapping[str, list[str]]) -> str:

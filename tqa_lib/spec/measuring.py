@@ -5,6 +5,7 @@ too, and tables are later made from those figures alone.
 """
 
 import copy
+import functools
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -95,8 +96,9 @@ def _with_functions(given: Outcomes, metrics: Sequence[Metric]) -> Outcomes:
             " train must return Outcomes(labels=..., predictions=...)"
         )
     labels, predictions = _array(given.labels), _array(given.predictions)
-    on_examples = {
-        name: lambda chosen, function=function: function(labels[chosen], predictions[chosen])
+    # Each metric as a function of the examples' positions.
+    on_examples: dict[str, Callable[[NDArray], Any]] = {
+        name: functools.partial(_on_chosen, function, labels, predictions)
         for name, function in functions.items()
     }
     plain = [m.name for m in metrics if not m.function and m.name not in given.metrics]
@@ -110,6 +112,12 @@ def _with_functions(given: Outcomes, metrics: Sequence[Metric]) -> Outcomes:
     if first.function:
         outcomes.scores = np.full(len(given), values[first.name])
     return outcomes
+
+
+def _on_chosen(
+    function: Callable[..., Any], labels: NDArray, predictions: NDArray, chosen: NDArray
+) -> Any:
+    return function(labels[chosen], predictions[chosen])
 
 
 def _resample(name: str, function: Callable[..., Any], clusters: NDArray) -> tuple[float, NDArray]:

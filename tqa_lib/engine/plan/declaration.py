@@ -106,7 +106,8 @@ def plan_table(
 
 def joined(plans: Sequence[Plan]) -> Plan:
     """All the trials of a table as one plan to describe or run, with rows such as `cora/full`."""
-    rows, trials = [], {}
+    rows: list[RowEntry] = []
+    trials: dict[str, list[Job]] = {}
     for each in plans:
         prefix = f"{each.manifest.across.value}/" if each.manifest.across else ""
         rows += [row.model_copy(update={"key": prefix + row.key}) for row in each.manifest.rows]
