@@ -66,7 +66,7 @@ def rates(
     tables: int, luck: float, seeds: tuple[int, ...] = (3, 5), gain: float = 0.0
 ) -> dict[tuple[int, str], float]:
     """The share of tables with p < 0.05, by the number of seeds and the metric."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     found = dict.fromkeys(itertools.product(seeds, ("f1", "auc")), 0.0)
     for _ in range(tables):
         for count, each in experiment(rng, luck, seeds, gain):

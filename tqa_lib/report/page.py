@@ -84,12 +84,14 @@ def _flags(table: Sequence[Summary]) -> Iterator[str]:
     results, setting = table[0].results, table[0].setting
     seeds = (len(row.runs) + len(row.missing) for part in table for row in part.results.rows)
     yield from ("--seeds", str(max(seeds, default=1)))
-    if results.data.split not in ("", "val"):
+    if results.data.split:
         yield from ("--split", results.data.split)
     if setting:
         yield from ("--across", f"{setting}={','.join(part.value for part in table)}")
     for name, value in results.overrides.items():
-        yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
+        # One that a row changes again came from --config, and --set would undo that row.
+        if all(run.config.get(name, value) == value for run in results.runs):
+            yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
 
 
 def _curves(part: Summary, table: Sequence[Summary]) -> Iterator[dict[str, str]]:

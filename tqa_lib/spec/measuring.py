@@ -9,6 +9,7 @@ import functools
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -105,9 +106,7 @@ def _with_functions(given: Outcomes, metrics: Sequence[Metric]) -> Outcomes:
     if first.function and has_scores and plain:
         on_examples[plain[0]] = lambda chosen: given.scores[chosen].mean()
     outcomes = copy.copy(given)
-    values, outcomes.resampled = {}, {}
-    for name, function in on_examples.items():
-        values[name], outcomes.resampled[name] = _resample(name, function, given.clusters)
+    values, outcomes.resampled = _resample(on_examples, given.clusters)
     outcomes.metrics = given.metrics | values
     if first.function:
         outcomes.scores = np.full(len(given), values[first.name])
@@ -120,20 +119,22 @@ def _on_chosen(
     return function(labels[chosen], predictions[chosen])
 
 
-def _resample(name: str, function: Callable[..., Any], clusters: NDArray) -> tuple[float, NDArray]:
-    """A metric's value on all examples, and how far each resample moves it."""
-    value = float(function(np.arange(len(clusters))))
-    if not math.isfinite(value):
-        raise ValueError(f"the function of the metric {name!r} gave {value}")
-    shifts = []
+def _resample(
+    functions: Mapping[str, Callable[[NDArray], Any]], clusters: NDArray
+) -> tuple[dict[str, float], dict[str, NDArray]]:
+    """Each metric's value on all examples, and how far each resample moves it."""
+    values = {name: float(each(np.arange(len(clusters)))) for name, each in functions.items()}
+    for name, value in values.items():
+        if not math.isfinite(value):
+            raise ValueError(f"the function of the metric {name!r} gave {value}")
+    shifts = {name: np.full(RESAMPLES, np.nan) for name in functions}
     with warnings.catch_warnings(action="ignore"):
-        for chosen in _resamples(clusters):
-            try:
-                shifts.append(float(function(chosen)) - value)
-            except (ValueError, ArithmeticError):  # such as an AUC with one class left
-                shifts.append(math.nan)
-    # Five digits are far finer than the resampling's own noise, and keep exports small.
-    return value, np.array([float(f"{shift:.5g}") for shift in shifts])
+        for at, chosen in enumerate(_resamples(clusters)):
+            for name, function in functions.items():
+                with suppress(ValueError, ArithmeticError):  # such as an AUC with one class left
+                    # Five digits are far finer than the resampling's noise, and keep exports small.
+                    shifts[name][at] = float(f"{float(function(chosen)) - values[name]:.5g}")
+    return values, shifts
 
 
 def _resamples(clusters: NDArray) -> Iterator[NDArray]:

@@ -10,16 +10,17 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.report.builders import DATA, ablation, right, row, study
+from tests.report.builders import DATA, ablation, datasets, right, row, study
 from tqa_lib import Metric, Paper
 from tqa_lib.report.formats.latex import escape
 from tqa_lib.report.formats.render import SUFFIXES, render
-from tqa_lib.report.results import TrialCounts
+from tqa_lib.report.results import Across, TrialCounts
 
 AWKWARD = [
     r"R&D 50% of a_b #1 $x$ {y} ~ ^ \input{nowhere}",
     "[1] a | b <b>bold</b> *c* `d` &amp; [link](x) ![i](x) ~~e~~",
     "* α ≥ 0.5, naïve café, 模型",
+    "50% & α_1",
     "- item",
     "1. first",
     "# heading",
@@ -141,7 +142,9 @@ def test_latex_compiles_and_fits_the_page(tmp_path):
     every_character = "".join(
         map(chr, [*range(0x250), *range(0x391, 0x3CA), *range(0x2010, 0x2030)])
     )
-    studies = (ablation(), awkward(), study(row("a", [1]), notes=(" ".join(every_character),)))
+    grouped = Across("a_b", dict(zip(("50% & α_1", "#2"), datasets().parts.values(), strict=True)))
+    noted = study(row("a", [1]), notes=(" ".join(every_character),))
+    studies = (ablation(), awkward(), grouped, noted)
     tables = "\n\\clearpage\n".join(render(results, "latex") for results in studies)
     (tmp_path / "paper.tex").write_text(
         f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}\n{tables}\n"

@@ -37,10 +37,11 @@ _VERDICTS_PER_GRID = 3
 def difference_grids(table: Sequence[Summary], style: Style) -> list[Grid]:
     """For each data set and metric in turn. A note that an earlier grid has is not repeated."""
     grids, said = [], set[str]()
+    data_differ = len({(part.results.data.name, part.results.data.split) for part in table}) > 1
     for part in table:
         for grid in (*_against_parents(part, style), *_effects(part, style), *_verdicts(part)):
             notes = [note for note in grid.notes if note not in said or note == _ONE_RUN]
-            legend = part.data_name if style.typeset or part.setting else ""
+            legend = part.data_name if style.typeset or data_differ else ""
             grids.append(replace(grid, notes=notes, legend=legend))
             said |= set(notes)
     return grids
@@ -114,6 +115,7 @@ def _verdicts(summary: Summary) -> Iterator[Grid]:
         return
     verdicts = {(c.row, c.column): _verdict(c) for c in others}
     columns = [column for column in summary.columns if any(c.column == column.key for c in others)]
+    group = f", {summary.value}," * bool(summary.value and summary.speaks_of_paper)
     long = any(len(text) > len("too few clusters") for text in verdicts.values())
     for batch in batches([""] * len(columns), _VERDICTS_PER_GRID + (not long)):
         shown = columns[batch.start : batch.stop]
@@ -121,9 +123,8 @@ def _verdicts(summary: Summary) -> Iterator[Grid]:
             Line((summary.names[row], *(verdicts.get((row, c.key), BLANK) for c in shown)))
             for row in dict.fromkeys(c.row for c in others)
         ]
-        title = (
-            f"Verdicts on {summary.scope} in the other columns{', continued' * bool(batch.start)}"
-        )
+        title = f"Verdicts on {summary.scope}{group} in the other columns"
+        title += ", continued" * bool(batch.start)
         header = Line(("", *(column.label for column in shown)))
         notes = list(_verdict_notes(summary, others)) if batch.stop == len(columns) else []
         yield Grid(

@@ -65,7 +65,9 @@ def _supported(summary: Summary, column: TableColumn, spreads: Iterable[float | 
         return f".{min(max(digits, 1), 5)}e"
     # One row's figure may be far smaller than the others' spread, and must not print as zero.
     decimals = max(_decimals(median(known) / 4, digits=1), _decimals(min(means), digits=2))
-    return f".{min(decimals, _precision(full) + (0 if column.metric.percent else 2))}f"
+    if column.metric.percent:  # readers expect a decimal there
+        return f".{min(max(decimals, 1), _precision(full))}f"
+    return f".{min(decimals, _precision(full) + 2)}f"
 
 
 def _decimals(size: float, digits: int) -> int:

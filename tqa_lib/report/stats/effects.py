@@ -83,7 +83,7 @@ def _factors(rows: Sequence[RowResults]) -> dict[str, list[str]]:
     if len(rows) < 4 or len({row.model for row in rows}) > 1:
         return {}
     together: dict[tuple[int, ...], dict[str, list[str]]] = {}
-    for name in dict.fromkeys(name for row in rows for name in row.runs[0].config):
+    for name in sorted({name for row in rows for name in row.runs[0].config}):
         seen = [{_text(run.config.get(name)) for run in row.runs} for row in rows]
         values = [min(own) for own in seen]
         if len(set(values)) > 1 and all(len(own) == 1 for own in seen):
@@ -93,12 +93,14 @@ def _factors(rows: Sequence[RowResults]) -> dict[str, list[str]]:
         return {}
     return {
         " & ".join(same): [" & ".join(values) for values in zip(*same.values(), strict=True)]
-        for same in together.values()
+        for _, same in sorted(together.items())  # the slowest to change first, as a grid is written
     }
 
 
 def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(json_value(value), ensure_ascii=False)
+    if isinstance(value, str | bool | None):
+        return str(value)
+    return json.dumps(json_value(value), ensure_ascii=False)
 
 
 def _contrasts(factors: dict[str, list[str]]) -> Iterator[tuple[tuple[Change, ...], NDArray]]:

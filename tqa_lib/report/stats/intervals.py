@@ -56,13 +56,15 @@ def paired_interval(a: NDArray, b: NDArray, clusters: NDArray) -> Interval | Non
 def resampled_interval(a: NDArray, b: NDArray, clusters: int) -> Interval | None:
     """As `paired_interval`, from each seed's figure followed by its figures on the resamples.
 
-    The examples' term is the variance of the seed-averaged difference over the resamples.
+    The examples' term is the variance of the seed-averaged difference over the resamples. They give
+    it only to within a tenth, and it runs low on few clusters, so one standard error is added.
     """
     resampled = a[:, 1:].mean(axis=0) - b[:, 1:].mean(axis=0)
     defined = resampled[np.isfinite(resampled)]
     if clusters < 2 or len(defined) < (1 - MOST_UNDEFINED) * len(resampled):
         return None
     variance = clusters / (clusters - 1) * float(defined.var(ddof=1))
+    variance *= 1 + (2 / (len(defined) - 1)) ** 0.5
     freedom = 1 / (1 / (clusters - 1) + 1 / (len(defined) - 1))
     terms = [(variance, freedom), *_seed_terms(a[:, 0], b[:, 0])]
     if _is_rounding(_error(terms), a[:, 0], b[:, 0]):
