@@ -31,7 +31,8 @@ FILES = {
             return Outcomes([sum(int(part) * 3**place for place, part in enumerate(parts))])
 
         model = Model(
-            "m", {{"depth": 1, "boost": {default}}}, partial(train, {bound}), metric=Metric("score"),
+            "m", {{"depth": 1, "boost": {default}}}, partial(train, {bound}),
+            metric=Metric("score"),
             stages=lambda config: [Stage("warm", {{"boost": config["boost"]}}, warm)],
         )
         rows = [Row("a", "Label {label}"), Row("b", changes={{"depth": 1 + {change}}}, parent="a")]

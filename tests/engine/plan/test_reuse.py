@@ -174,7 +174,8 @@ def test_stages_prepare_and_baselines_follow_the_same_rule(project):
             (HERE / "prepared").write_text(str(10 * read("prepare")))
             return HERE / "prepared"
         def train(config, trial):
-            return Outcomes([int(trial.data.read_text()) + int((trial.stages["w"] / "n").read_text())])
+            staged = trial.stages["w"] / "n"
+            return Outcomes([int(trial.data.read_text()) + int(staged.read_text())])
         def constant(offset, data): return Outcomes([offset + read("baseline")])
         """,
         model="prepare=prepare, stages=lambda config: [Stage('w', {}, warm)]",
