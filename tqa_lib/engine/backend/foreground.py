@@ -18,7 +18,7 @@ from tqa_lib.engine.plan.jobs import Job
 from tqa_lib.engine.plan.planner import Planner
 from tqa_lib.engine.plan.reuse import Reuse
 from tqa_lib.engine.tracking.capture import capturing
-from tqa_lib.spec.measuring import measure
+from tqa_lib.spec.measuring import inferred, measure
 from tqa_lib.spec.outcomes import Outcomes
 from tqa_lib.spec.trial import Epoch, Trial
 
@@ -55,7 +55,8 @@ def run_here(job: Job, planner: Planner, reuse: Reuse, placement: Placement) -> 
                 outputs[str(stage.stage)] = planner.workspace.folder(found.identity).output
             else:
                 call(stage, outputs.setdefault(str(stage.stage), Path(name) / f"stage-{number}"))
-        return measure(call(job, Path(name) / "output"), job.model.all_metrics)
+        returned = call(job, Path(name) / "output")
+        return measure(returned, inferred(job.model.all_metrics, returned))
 
 
 @contextmanager
