@@ -18,7 +18,7 @@ def test_a_grid_is_compared_with_its_first_row_by_welchs_t(outside):
     table = outside.run("--vary a=10,20 --vary b=0,2.5", "python t.py {a} {b} {seed}")
     assert means(table) == {"a=10+b=0": 11, "a=10+b=2.5": 13.5, "a=20+b=0": 21, "a=20+b=2.5": 23.5}
     expected = stats.ttest_ind([12.5, 13.5, 14.5], [10, 11, 12], equal_var=False).pvalue
-    assert table["rows"][1]["columns"]["all"]["delta"]["p"] == pytest.approx(expected)
+    assert table["comparisons"][0]["p"] == pytest.approx(expected)
     assert json.loads(outside.text("table", "t", "--format", "json"))["rows"] == table["rows"]
 
 
@@ -165,8 +165,8 @@ def test_each_examples_score_gives_the_paired_comparison(outside):
         """,
     )
     table = outside.run("--vary x=0,1 --scores {output}/s.csv", "python t.py {x} {output} {seed}")
-    delta = table["rows"][1]["columns"]["all"]["delta"]
-    assert delta["mean"] == pytest.approx(1.05)
+    delta = table["comparisons"][0]
+    assert delta["difference"] == pytest.approx(1.05)
     assert delta["p"] < 1e-6  # unpaired, 1.05 would drown in a spread of 14
 
 

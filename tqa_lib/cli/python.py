@@ -66,7 +66,9 @@ def _words(name: str, value: Any) -> Iterator[str]:
         yield flag
     elif isinstance(value, Mapping) and name in _REPEATED:
         for key, each in plain(value).items():
-            yield f"{flag}={key}={each if isinstance(each, str) else json.dumps(each)}"
+            values = each if name == "across" and isinstance(each, list) else [each]
+            texts = (one if isinstance(one, str) else json.dumps(one) for one in values)
+            yield f"{flag}={key}={','.join(texts)}"
     elif isinstance(value, list | tuple) and name in _LISTED:
         yield f"{flag}={','.join(value)}"
     elif isinstance(value, list | tuple) and name in _REPEATED:

@@ -157,7 +157,7 @@ def test_a_stage_depends_only_on_its_own_settings():
 def test_a_file_counts_by_its_content_not_its_name(tmp_path):
     for name, text in {"a": "same", "b": "same", "c": "other"}.items():
         (tmp_path / name).write_text(text)
-    a, b, c = (job(f"vectors={tmp_path / name}").key for name in "abc")
+    a, b, c = (job(f"vectors={tmp_path / letter}").key for letter in "abc")
     assert a == b != c
     with pytest.raises(InputError, match="cannot read"):
         job(f"vectors={tmp_path / 'missing'}")
