@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from tqa_lib.report.formats.layout import Grid, Line
 from tqa_lib.report.formats.text import one_line
 
-_LONG_LABEL = 24
+_LINE = 76
+"""About how many small characters fit across an article's page."""
 _RANKS = {"best": r"\textbf{%s}", "tied": r"%s$^\dagger$", "": "%s"}
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
@@ -65,8 +66,10 @@ def _character(char: str) -> str:
 
 def _table(grid: Grid, label: str) -> str:
     labels = [part[0] for line in grid.lines for part in (line.cells, line.aside) if part]
-    wrapped = max(map(len, labels), default=0) > _LONG_LABEL
-    columns = (r"p{0.26\linewidth}" if wrapped else "l") + "l" * (len(grid.header.cells) - 1)
+    room = max(_LINE - _width_of_figures(grid), _LINE / 5)
+    wrapped = max(map(len, labels), default=0) > room
+    columns = rf"p{{{room / _LINE:.2f}\linewidth}}" if wrapped else "l"
+    columns += "l" * (len(grid.header.cells) - 1)
 
     def rows(line: Line, aside_label: str) -> list[str]:
         start = r"\raggedright " if wrapped else ""
@@ -91,6 +94,12 @@ def _table(grid: Grid, label: str) -> str:
     if grid.notes:
         out += [r"\par\smallskip\raggedright", *(rf"{escape(note)}\par" for note in grid.notes)]
     return "\n".join([*out, r"\end{table}"])
+
+
+def _width_of_figures(grid: Grid) -> int:
+    """In characters, of all columns but the labels'."""
+    parts = [part for line in (grid.header, *grid.lines) for part in (line.cells, line.aside)]
+    return sum(max(map(len, column)) + 1 for column in list(zip_longest(*parts, fillvalue=""))[1:])
 
 
 def _groups(groups: Sequence[str]) -> Iterator[str]:
