@@ -245,3 +245,11 @@ def test_what_could_not_work_is_refused_before_anything_starts(outside, typed, c
     outside.text("run", *shlex.split(typed), status=2)
     assert cause in outside.said
     assert not (outside.folder / "tqa-store").exists()
+
+
+def test_a_command_runs_across_data_sets_with_published_figures_per_cell(outside):
+    outside.write("t.py", SUM)
+    flags = "--vary a=1,2 --across set=10,0.5 --seeds 1 --published a=2 0.5/accuracy=3"
+    columns = outside.run(flags, "python t.py {a} {set}")["rows"][1]["columns"]
+    assert [columns[key]["mean"] for key in ("10/accuracy", "0.5/accuracy")] == [12, 2.5]
+    assert columns["0.5/accuracy"]["paper"] == 3

@@ -1,9 +1,11 @@
 """A table across data sets, from its declaration to every command that reads it."""
 
 import json
+import re
 
 import pytest
 
+from tests.lab import ROOT
 from tqa_lib import InputError, Model, Row, Study, load_results
 from tqa_lib.app import main
 from tqa_lib.engine.plan.across import table_parts
@@ -71,6 +73,14 @@ def test_the_values_of_data_are_opened_in_turn_and_baselines_follow_them(project
     table = project.run("--data", "small.txt", "--across", "x=1")
     assert table["baselines"] == []
     assert "Baselines are left out" in table["notes"][0]
+
+
+def test_the_manuals_example_gives_its_figures(project):
+    page = (ROOT / "docs" / "main-table.md").read_text()
+    project.write(project.script, re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    text = project.text("--set", "dataset=wine", "--rows", "scale=True+penalty=l2")
+    accuracy, f1 = re.search(r"penalty=l2 +(\S+ ±\S+) +(\S+ ±\S+)", text).groups()
+    assert re.search(rf"scale=True, penalty=l2 .* {accuracy} +{f1}\n", page)
 
 
 def test_a_row_that_cannot_follow_the_setting_is_refused(project):
