@@ -92,7 +92,8 @@ class Display:
         job, epoch = event.job, event.epoch
         if epoch.number == 0:
             self._from_zero.add(job.key)
-        figures = "".join(f", {name} {value:.3g}" for name, value in [*epoch.metrics.items()][:2])
+        shown = [each for each in epoch.metrics.items() if epoch.total or each[0] != "score"]
+        figures = "".join(f", {name} {value:.3g}" for name, value in shown[:2])
         bar, remark = self._running[job.key][0], f"step {epoch.number}{figures}"
         if epoch.total:  # an outside program does not say how far it will go
             done = max(epoch.number + (job.key in self._from_zero), 1)

@@ -75,6 +75,7 @@ def _run(args: argparse.Namespace) -> int:
         )
     if uses(command, DATA) and DATA not in study.model.config and not args.data:
         raise InputError("the command has {data}, so it needs --data or --vary data=...")
+    args.split = args.split or "reported"  # which one that is, only the program knows
     args.timeout = args.timeout or described.timeout
     return run_parsed(study, args, None, starts_alone=must_start_alone(command))
 
