@@ -1,6 +1,11 @@
-"""The manual's code runs, and its links lead somewhere."""
+"""The manual's code runs, its figures are the results' own, and its reference is complete."""
 
+import json
+import math
 import re
+from collections.abc import Callable
+from dataclasses import make_dataclass
+from typing import Literal
 
 import numpy as np
 import pytest
@@ -9,27 +14,157 @@ from sklearn.ensemble import GradientBoostingRegressor
 
 import tqa_lib
 from tests.lab import ROOT, TQA, means
+from tqa_lib import app
+from tqa_lib.engine.plan.settings.configs import Typed, changed
+from tqa_lib.report.formats.pair import render_pair, sides
+from tqa_lib.report.formats.render import render
 
-EXPORTS = ROOT / "results"
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+DOCS, EXPORTS = ROOT / "docs", ROOT / "results"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+
+# The page and the heading under which each export's table stands.
+REPORTED = [
+    ("README.md", "Results", "table2"),
+    ("docs/results.md", "Table 2", "table2"),
+    ("docs/results.md", "Table 3", "table3"),
+    ("docs/results.md", "Table 4", "table4"),
+    ("docs/results.md", "GenNet on RACE", "gennet"),
+    ("docs/results.md", "Search", "search"),
+    ("docs/results.md", "The pretrained reader", "reader"),
+]
+FGCN_ROW = "f-GCN, Table 2's full model"
 
 
-def test_the_own_model_page(lab):
-    page = (ROOT / "docs" / "own-model.md").read_text()
-    (lab.folder / "diabetes.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
-    table = lab.json("diabetes.py", "--seeds", "2", "--set", "trees=100")
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
+
+
+def table_under(text, heading):
+    """The first table after a heading, as a dict for each line."""
+    table = re.search(rf"^#+ {re.escape(heading)}\n.*?^((?:\|[^\n]*\n)+)", text, re.M | re.S)[1]
+    header, _, *lines = (
+        [cell.strip().replace(r"\|", "|") for cell in re.split(r"(?<!\\)\|", line)[1:-1]]
+        for line in table.splitlines()
+    )
+    return [dict(zip(header, line, strict=True)) for line in lines]
+
+
+def exported(name):
+    return tqa_lib.load_results(EXPORTS / f"{name}.json.gz")
+
+
+def signed(value):
+    return f"{value:+.2f}".replace("-", "−")
+
+
+def difference(compared):
+    return "{} [{}, {}]".format(*(signed(compared[key]) for key in ("difference", "low", "high")))
+
+
+def true_cells(name):
+    """By row label and then by column heading, every way in which the manual may write a cell."""
+    results = exported(name)
+    table = json.loads(render(results, "json"))
+    kinds = {"rows": "", "baselines": ", computed", "published": ", published"}
+    entries = {each["label"] + mark: each for kind, mark in kinds.items() for each in table[kind]}
+    cells = {label: score_cells(entry, table["columns"]) for label, entry in entries.items()}
+    for compared in (each for each in table["comparisons"] if each["column"] == "all"):
+        label = next(row.label for row in results.rows if row.key == compared["row"])
+        paper, verdict = compared["paper_difference"], compared["verdict"] or ""
+        cells[label]["all, minus its parent"] = {
+            difference(compared) + ("" if paper is None else f" ({signed(paper)})")
+        }
+        if verdict == "inconclusive":
+            verdict += f", could detect {compared['detectable']:.1f}"
+        cells[label]["verdict"] = {verdict}
+    for row in (row for row in results.rows if row.runs):
+        cells[row.label]["seeds"] = {f"{row.runs[0].seed}–{row.runs[-1].seed}"}
+    if name == "reader":
+        fgcn = sides(exported("table2"))["full"]
+        cells[FGCN_ROW] = true_cells("table2")[fgcn.row.label]
+        for side in (side for side in sides(results).values() if side.row in results.rows):
+            pairs = json.loads(render_pair(side, fgcn, "json"))["comparisons"]
+            (text,) = (each for each in pairs if each["column"] == "text_all")
+            cells[side.row.label]["text all, minus f-gcn's"] = {difference(text)}
+    return cells
+
+
+def score_cells(entry, columns):
+    cells = {}
+    for column in columns:
+        cell, heading = entry["columns"][column["key"]], column["label"].lower()
+        mean = "" if cell["mean"] is None else f"{cell['mean']:.2f}"
+        spreads = ["", *([] if cell["std"] is None else [f" ±{cell['std']:.2f}"])]
+        papers = [f"{cell['paper']:.{digits}f}" for digits in (1, 2) if cell["paper"] is not None]
+        papers = [paper for paper in papers if float(paper) == cell["paper"]]
+        quotes = ["", *(f" ({paper})" for paper in papers)]
+        cells[heading] = {f"{mean}{s}{quote}".strip() for s in spreads for quote in quotes}
+        cells[f"{heading}, published"] = set(papers)
+    return cells
+
+
+def wrong_cells(lines, cells):
+    """Times are left out: the manual rounds them freely."""
+    return [
+        (line[""], heading, text)
+        for line in lines
+        for heading, text in line.items()
+        if heading and not heading.startswith(("training,", "answering,"))
+        if text not in cells[line[""]].get(heading.lower(), {""})
+    ]
+
+
+@pytest.mark.parametrize(("page", "heading", "name"), REPORTED)
+def test_each_reported_cell_is_that_of_the_export(page, heading, name):
+    lines = table_under((ROOT / page).read_text(), heading)
+    assert not wrong_cells(lines, true_cells(name))
+    assert {row.label for row in exported(name).rows if row.runs} <= {line[""] for line in lines}
+
+
+def test_a_figure_from_another_column_or_row_is_caught():
+    first, second, *_ = table_under((ROOT / "README.md").read_text(), "Results")
+    first["All"], first["Text MC"] = first["Text MC"], second["Text MC"]
+    wrong = wrong_cells([first], true_cells("table2"))
+    assert [heading for _, heading, _ in wrong] == ["Text MC", "All"]
+
+
+def test_every_export_is_reported():
+    stored = {file.name.removesuffix(".json.gz") for file in EXPORTS.glob("*.gz")}
+    assert stored == {name for _, _, name in REPORTED}
+
+
+def test_the_tutorial_prints_what_it_shows(lab):
+    (lab.folder / "diabetes.py").write_text(blocks("own-model.md", "python")[0])
+    assert lab.run("diabetes.py")[0] == blocks("own-model.md", "text")[0]
 
     x, y = load_diabetes(return_X_y=True)
     errors = [
-        GradientBoostingRegressor(learning_rate=0.05, subsample=0.5, random_state=seed)
+        GradientBoostingRegressor(
+            n_estimators=60, learning_rate=0.05, subsample=0.5, random_state=n
+        )
         .fit(x[:300], y[:300])
         .predict(x[300:])
         - y[300:]
-        for seed in (0, 1)
+        for n in range(3)
     ]
-    assert means(table)["full"] == pytest.approx(sum(abs(e).mean() for e in errors) / 2, abs=0.01)
-    assert means(table)["no_learning_rate"] > means(table)["full"]
-    assert r"w/o learning\_rate" in lab.run(TQA, "table", "diabetes", "--format", "latex")[0]
+    table = lab.json(TQA, "table", "diabetes")
+    assert means(table)["full"] == pytest.approx(np.abs(errors).mean())
+
+
+def test_the_search_page_searches_the_tutorials_model(project):
+    project.write("diabetes.py", blocks("own-model.md", "python")[0])
+    project.write(project.script, blocks("search.md", "python")[0])
+    found = project.run("--trials", 2, "--seeds", 1)
+    assert [trial["state"] for trial in found["search"]["trials"]] == ["complete"] * 2
+
+
+def test_set_reads_each_value_as_the_manual_says():
+    names = {"Callable": Callable, "Literal": Literal, "math": math}
+    for line in table_under((DOCS / "settings.md").read_text(), "How `--set` reads a value"):
+        hint, typed, value = (cell.strip("`") for cell in line.values())
+        expected = eval(value, names)
+        config = make_dataclass("Config", [("x", eval(hint, names))])(expected)
+        assert repr(changed(config, {"x": Typed(typed)}).x) == repr(expected)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -42,19 +177,28 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize(
-    ("page", "export"),
-    [
-        ("README.md", "table2"),
-        *(("docs/results.md", file.name.split(".")[0]) for file in sorted(EXPORTS.glob("*.gz"))),
-    ],
-)
-def test_the_reported_figures_are_those_of_the_exports(page, export):
-    lines = [line for line in (ROOT / page).read_text().splitlines() if line.startswith("|")]
-    for row in tqa_lib.load_results(EXPORTS / f"{export}.json.gz").rows:
-        if row.runs:
-            mean = 100 * np.mean([run.outcomes.scores for run in row.runs])
-            assert any(f"| {row.label} |" in line and f"| {mean:.2f} " in line for line in lines)
+@pytest.mark.parametrize("index", ["README.md", "docs/README.md"])
+def test_every_page_is_listed(index):
+    linked = set(re.findall(r"([\w-]+\.md)\)", (ROOT / index).read_text()))
+    assert {page.name for page in PAGES} - {"README.md"} <= linked
+
+
+def test_the_path_of_a_trial_leads_through_files_that_exist():
+    text = (DOCS / "design.md").read_text()
+    for step in table_under(text, "One trial, from the script to the table"):
+        for name in re.findall(r"`(.+?)`", step["start reading at"]):
+            assert (ROOT / "tqa_lib" / step["folder"].strip("`") / name).is_file()
+
+
+def test_the_reference_has_every_flag_and_command(project, capsys):
+    page = (DOCS / "sweeps.md").read_text()
+    project.study("def train(config, trial): pass")
+    flags = set(re.findall(r"^  (--[\w-]+)", project.text("--help"), re.M))
+    assert "--seeds" in flags and flags <= set(re.findall(r"`(--[\w-]+)", page))
+    with pytest.raises(SystemExit):
+        app.main(["--help"])
+    commands = set(re.findall(r"^    (\w+)", capsys.readouterr().out, re.M))
+    assert commands == set(re.findall(r"`tqa ([a-z]+)", page))
 
 
 def test_every_public_name_exists():
@@ -62,9 +206,9 @@ def test_every_public_name_exists():
     assert set(tqa_lib._LAZY) <= set(tqa_lib.__all__)
 
 
-def test_the_own_model_page_names_the_whole_interface():
-    words = set(re.findall(r"\w+", (ROOT / "docs" / "own-model.md").read_text()))
-    assert set(tqa_lib.__all__) <= words & set(dir(tqa_lib))
+def test_the_reference_has_every_public_name_and_no_other():
+    listed = re.findall(r"^\| (`.+?`) \|", (DOCS / "interface.md").read_text(), re.M)
+    assert set(re.findall(r"\w+", " ".join(listed))) == set(tqa_lib.__all__) <= set(dir(tqa_lib))
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("sweeps/*.py")), ids=lambda path: path.name)

@@ -16,7 +16,7 @@ def launched(tmp_path_factory):
     missing = [program for program in _PROGRAMS if not shutil.which(program)]
     if missing or os.geteuid():
         needs = ", ".join(missing) or "root"
-        pytest.fail(f"the cluster tests need {needs}: see docs/cluster.md", pytrace=False)
+        pytest.fail(f"the cluster tests need {needs}: see docs/design.md", pytrace=False)
     cluster = Cluster(tmp_path_factory.mktemp("hosts"))
     try:
         cluster.boot()
