@@ -170,6 +170,7 @@ study = tqa.Study(
         row("neighbours", "First-order term only", 68.7, 80.5),
         row("mlp", "Multi-layer perceptron", 46.5, 55.1),
     ],
+    across={"dataset": ["citeseer", "cora"]},
     seeds=5,
     data=open_planetoid,
     paper=tqa.Paper("Kipf and Welling (2017), Table 3", split="test"),
