@@ -1,9 +1,11 @@
 """`run` from Python, and `--debug`."""
 
 import json
+import re
 
 import pytest
 
+from tests.lab import ROOT
 from tqa_lib import InputError, Model, Row, Study, run
 
 SCRIPT = """
@@ -98,3 +100,13 @@ def test_debug_stops_at_a_breakpoint_and_shows_a_traceback(project):
     assert "open('missing.txt')" in project.said
     project.study("def train(config, trial):\n    breakpoint()\n    return 1\n")
     assert "(Pdb)" in project.text("--debug", status=70)
+
+
+def test_the_manuals_example_runs_twice_on_ray_in_one_process(lab):
+    source = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1]
+    again = "print(run(study, seeds=4).to_pandas()['accuracy'].round(2).tolist())"
+    (lab.folder / "demo.py").write_text(source + again)
+    printed, said = lab.run("demo.py")
+    assert printed.endswith("[0.85, 0.86, 0.87, 0.88, 0.9, 0.91, 0.92, 0.93]\n")
+    assert "Running 2 jobs" in said
+    assert "runs the script again" not in said

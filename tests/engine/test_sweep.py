@@ -160,7 +160,8 @@ def test_edited_code_is_never_served_stale_but_tqa_table_still_shows_it(swept, c
     edit(copy, "200 * level", "199 * level")
     assert copy.json("--dry-run")["trials"]["run"] == 4
     older = copy.json(TQA, "table", "toy")
-    assert older["rows"] == swept.table["rows"]
+    assert means(older) == means(swept.table)
+    assert older["rows"][0]["outdated"] == {"0": "toy.py changed", "1": "toy.py changed"}
     assert "older code" in json.dumps(older)
 
 
