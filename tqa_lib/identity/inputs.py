@@ -181,7 +181,7 @@ class _Paths:
             if path == str(self._project.script) or _is_special(path, now):
                 continue
             if self._is_inside_own(path):
-                if now and path in self._own:
+                if now:
                     written[path] = now
                 if now not in (ABSENT, FOLDER) and events["first"] != "written":
                     inputs.caches.append(name(path))
@@ -197,7 +197,7 @@ class _Paths:
                     inputs.trees[name(path)] = content_digest(Path(path))
                 continue
             then = [events[k] for k in ("read", "code", "tree") if events.get(k)]
-            then = then or [events.get("probe", events["first"])]
+            then = then or [events.get("probe", now if "write" in events else events["first"])]
             if then[0].startswith("="):  # served from a snapshot, whose digest this is
                 inputs.files[name(path)] = then[0][1:]
             elif then[0] in (ABSENT, FOLDER):
@@ -223,6 +223,8 @@ class _Paths:
         return events["first"] == events["read"] and events["read"] not in (ABSENT, FOLDER)
 
     def _is_own(self, path: str, events: Mapping[str, str]) -> bool:
+        if events.get("write") == FOLDER:  # `tempfile` opens the folder in which it makes a file
+            return events["first"] == ABSENT
         if "write" in events:  # a file opened for update, as databases are, may be only read
             return events["first"] == "written" or events["first"] != self._now[path]
         # It found nothing there, and now there is a file: C code or a child has made it.

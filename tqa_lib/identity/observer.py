@@ -121,6 +121,7 @@ def log_to(log: str, ignored: Sequence[str], kept: Sequence[str]) -> None:
     descriptor = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     os.environ.update(for_children(os.environ, log, ignored, kept))
     own = [os.path.dirname(os.__file__), os.path.dirname(sys.executable), _SITE, __file__]
+    own.append(os.path.join(sys.base_prefix, "share", "locale"))  # argparse looks there
 
     def append(event: list[str]) -> None:
         os.write(descriptor, f"{json.dumps(event)}\n".encode())

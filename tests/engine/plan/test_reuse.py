@@ -323,3 +323,35 @@ def test_a_search_starts_over_when_its_direction_or_inputs_change(project):
     assert "older code or inputs: offset.txt changed" in project.text("--keep-older")
     assert min(search()[0]) > 10
     assert "starts over, without its 3 trials: offset.txt changed" in project.said
+
+
+def test_a_temporary_file_does_not_make_its_folder_the_trials_own(project):
+    project.write("n.txt", "1")
+    project.study(
+        """
+        import tempfile
+        def train(config, trial):
+            for kind in (tempfile.TemporaryFile, tempfile.NamedTemporaryFile):
+                kind(dir=HERE).close()
+            return int((HERE / "n.{}".format("txt")).read_text())
+        """
+    )
+    assert project.scores() == {"a": 1}
+    assert project.due() == 0
+    project.write("n.txt", "2")
+    assert project.due() == ["n.txt changed"]
+
+
+def test_a_download_that_another_program_made_counts_once_it_is_edited(project):
+    project.study(
+        """
+        def train(config, trial):
+            if not os.path.exists("got"):
+                os.system("mkdir got && echo 1 > got/n")
+            return int(Path("got", chr(110)).read_text())
+        """
+    )
+    assert project.scores() == {"a": 1}
+    assert project.due() == 0
+    project.write("got/n", "2")
+    assert project.due() == ["got/n changed"]

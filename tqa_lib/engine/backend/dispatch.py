@@ -27,6 +27,7 @@ class Dispatch:
         """Set while jobs are known to write the same files."""
         self._leftovers = Leftovers(planner.written)
         self._misfit = ""
+        self._read_back: list[str] = []
         self.input_records = InputRecords(planner)
         self.prepare = Preparation(planner, self.input_records)
         self._planner, self._workspace = planner, planner.workspace
@@ -89,7 +90,8 @@ class Dispatch:
             record.warnings = list(dict.fromkeys(warnings))
             self._leftovers.note(observed)
             record.files_read = data_files(observed)
-            self.one_at_a_time &= bool(observed.read_back)
+            again = set(observed.read_back).intersection(self._read_back or observed.read_back)
+            self.one_at_a_time &= bool(again)  # temporary files have new names each time
             self._note(job, observed)
         else:
             # What the job itself has written since its checkpoint does not spoil that checkpoint.
@@ -99,6 +101,7 @@ class Dispatch:
         if doubts := self.input_records.doubts(job.data, job.watched, began, observed):
             record.inputs.append(self._workspace.keep_inputs(Inputs(doubts=doubts)))
         del self._earlier[job.key]
+        self._read_back = observed.read_back
         if ending.status == "collided":
             self.one_at_a_time, record.inputs = True, []
             schedule.retry(
