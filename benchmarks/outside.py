@@ -16,7 +16,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from tqa_lib.engine.backend.nodes.embedded import usable_cpus
+from tqa_lib.engine.backend.placement import usable_cpus
 
 CURVE = "for step in range(200): print('accuracy', step)"
 SCRIPTS = {"prints 200 scores": CURVE, "imports torch first": f"import torch\n{CURVE}"}

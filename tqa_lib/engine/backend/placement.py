@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata
 
+import psutil
+
 from tqa_lib.base.errors import InputError
-from tqa_lib.engine.backend.nodes.embedded import usable_cpus
 from tqa_lib.engine.store.provenance import processor
 
 
@@ -78,6 +79,10 @@ class Placement:
                 f" has more than {most_cpus:g} CPUs. Try --cpus-per-trial {most_cpus:g}"
             )
         return Share(self.cpus, gpus, machines)
+
+
+def usable_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if psutil.LINUX else psutil.cpu_count()
 
 
 def this_machine() -> Machine:

@@ -19,6 +19,7 @@ from tqa_lib.base.cache import cache_home
 from tqa_lib.base.progress import console
 from tqa_lib.engine.backend.nodes import keeper, ray_internals
 from tqa_lib.engine.backend.nodes.keeper import LOOPBACK
+from tqa_lib.engine.backend.placement import usable_cpus
 
 _INTERRUPTS = 6
 """Half a second apart, after Ray's death. A sweep that outlasts them is stuck in Ray."""
@@ -121,10 +122,6 @@ class EmbeddedRay:
             console.show_cursor()  # a progress bar may have hidden it
             console.print(f"error: {self._complaint()}")
             os._exit(2)
-
-
-def usable_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if psutil.LINUX else psutil.cpu_count()
 
 
 def _options(folder: Path) -> str:
