@@ -76,7 +76,27 @@ def table_run(manifest: Manifest, results: Results | Across, workspace: Workspac
         write=functools.partial(_write_bundle, results),
         tags={"tqa.data_fingerprint": manifest.data.fingerprint},
         failed=bool(results.trials.failed),
+        rows=_row_trials(manifest, results, workspace),
+        results=results,
     )
+
+
+def _row_trials(
+    manifest: Manifest, results: Results | Across, workspace: Workspace
+) -> dict[str, list[str]]:
+    """Results name only the trials that finished. The manifests know the others."""
+    listed = {
+        (part.across.value if part.across else "", row.key, seed): identity
+        for part in manifest.parts(workspace)
+        for row in part.rows
+        for seed, identity in row.trials.items()
+    }
+    return {
+        f"{value}/{row.key}" if value else row.key: [run.identity for run in row.runs]
+        + [identity for seed in row.missing if (identity := listed.get((value, row.key, seed)))]
+        for value, part in parts(results).items()
+        for row in part.rows
+    }
 
 
 def _write_bundle(results: Results | Across, folder: Path) -> None:

@@ -26,6 +26,7 @@ class NewRecords:
             planner.workspace.keep_code(job.code)
             self._packages[job.code.digest] = provenance.packages(planner.script.closure()[1])
         file = file_of(inspect.getmodule(job.train)) or planner.script.file
+        project = planner.script.project
         return Record(
             identity=identity,
             name=job.name,
@@ -45,5 +46,6 @@ class NewRecords:
             started=time.time(),
             family=job.family,
             parts=dict(job.parts),
+            script=project.name(project.script) if project.script else "",
             types=group_types(job.config),
         )

@@ -150,7 +150,16 @@ def _summary(journal: Journal, summary: dict[str, Any]) -> StudyRun:
         write=functools.partial(_write_artifacts, journal.folder, summary),
         metrics={"best_held_out": best["value"]} if best else {},
         failed=not best,
+        rows=_by_ending(summary),
     )
+
+
+def _by_ending(summary: dict[str, Any]) -> dict[str, list[str]]:
+    """A config that was tried twice has one run, which shows how it ended last."""
+    endings = {each["identity"]: each["state"] for each in summary["trials"] if "identity" in each}
+    if summary["best"] and "identity" in summary["best"]:
+        endings[summary["best"]["identity"]] = "best"
+    return {end: [each for each in endings if endings[each] == end] for end in endings.values()}
 
 
 def _write_artifacts(source: Path, summary: dict[str, Any], folder: Path) -> None:

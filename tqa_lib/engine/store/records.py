@@ -53,6 +53,8 @@ class Record(pydantic.BaseModel):
     """
     parts: dict[str, str] = {}
     """What went into `family`, so that a difference can be named."""
+    script: str = ""
+    """The file that ran the study, within its project, if there was one."""
     types: dict[str, str] = {}
     """The class of each group of settings."""
     inputs: list[str] = []

@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Callable, Iterator
+from typing import Any
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 # The mirror retries by itself. MLflow's own retries would hold it up for minutes.
@@ -12,19 +14,32 @@ os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")
 
 from mlflow import MlflowClient, MlflowException
-from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, RunTag
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 __all__ = [
+    "Dataset",
+    "DatasetInput",
+    "InputTag",
     "Metric",
     "MlflowClient",
     "MlflowException",
     "Param",
     "Run",
     "RunTag",
+    "every_page",
     "get_artifact_repository",
 ]
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 # It prints the traceback of each database error, which it then raises too.
 logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
+
+
+def every_page(search: Callable[..., Any], *args: Any, **kwargs: Any) -> Iterator[Any]:
+    """All that one of the client's searches finds."""
+    page = search(*args, **kwargs)
+    yield from page
+    while page.token:
+        page = search(*args, **kwargs, page_token=page.token)
+        yield from page

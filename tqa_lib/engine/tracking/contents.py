@@ -9,6 +9,7 @@ from pathlib import Path
 from tqa_lib.engine.store.records import Record, Result
 from tqa_lib.engine.store.workspace import ATTEMPT, Folder
 from tqa_lib.engine.tracking.captured import ARTIFACTS, Captured, Point
+from tqa_lib.engine.tracking.descriptions import DESCRIPTION, links
 from tqa_lib.engine.tracking.names import Names, key, logged_key, text
 
 LOGGED_TAGS = "tqa.logged_tags"
@@ -25,7 +26,10 @@ _OWN_FILES = ("outcomes.json", "log.txt")
 class Contents:
     """Our own names come first, then the job's settings and reports, then what its code logged."""
 
-    def __init__(self, folder: Folder, record: Record, result: Result | None) -> None:
+    def __init__(
+        self, folder: Folder, record: Record, result: Result | None, stages: Mapping[str, str]
+    ) -> None:
+        """`stages` has the page of each upstream stage's run."""
         self.metrics: dict[str, list[Point]] = {}
         self.params: dict[str, str] = {}
         self.tags = _tags(record, result)
@@ -41,6 +45,9 @@ class Contents:
         self._add_metrics(folder, record, result, captured)
         self._add_params(record, captured)
         self._add_tags(record, captured)
+        if stages:
+            paragraphs = [f"Stages: {', '.join(links(stages))}", self.tags.get(DESCRIPTION, "")]
+            self.tags[DESCRIPTION] = text("\n\n".join(filter(None, paragraphs)))
         if has_ended:
             self._add_files(record, place)
         if self._renamed:
@@ -59,7 +66,8 @@ class Contents:
         columns = {column.key: column.groups for column in record.data.columns} or {"all": ()}
         names = Names()
         own = names.assign(["seconds", *(f"final/{column}" for column in columns)], "")
-        for name, given in self._noted(names.assign(curves, "epoch/")).items():
+        reported = self._noted(names.assign(curves, "epoch/"))
+        for name, given in reported.items():
             self.metrics[given] = _in_order(curves[name])
         if result:
             figures = {own["seconds"]: result.seconds}
@@ -69,7 +77,9 @@ class Contents:
                     if (scores := outcomes.scores[outcomes.within(groups)]).size:
                         figures[own[f"final/{column}"]] = float(scores.mean())
             # MLflow shows a metric's highest step, so a final value cannot share a curve's key.
-            for name, given in self._noted(names.assign(result.metrics, "result/")).items():
+            last = {name: self.metrics[given][-1].value for name, given in reported.items()}
+            new = [name for name, value in result.metrics.items() if value != last.get(name)]
+            for name, given in self._noted(names.assign(new, "result/")).items():
                 figures[given] = result.metrics[name]
             ended = milliseconds(result.ended)
             self.metrics |= {name: [Point(0, value, ended)] for name, value in figures.items()}
@@ -123,6 +133,11 @@ def milliseconds(seconds: float) -> int:
     return int(seconds * 1000)
 
 
+def source_tags(script: str, commit: str) -> dict[str, str]:
+    source = {"mlflow.source.name": script, "mlflow.source.type": "LOCAL"} if script else {}
+    return source | {"mlflow.source.git.commit": commit}
+
+
 def _tags(record: Record, result: Result | None) -> dict[str, str]:
     history = result.history if result else record.history
     tags: dict[str, object] = {
@@ -133,10 +148,12 @@ def _tags(record: Record, result: Result | None) -> dict[str, str]:
         "tqa.data_fingerprint": record.data.fingerprint,
         "tqa.status": record.status,
         "tqa.epochs": max((epoch.number for epoch in history), default=0),
-        "mlflow.source.git.commit": record.commit,
+        **source_tags(record.script, record.commit),
         **_prefixed("tqa.stage.", record.upstream),
         **_prefixed("version.", record.packages),
     }
+    if not record.stage:
+        tags["tqa.row"] = record.name.removesuffix(f" seed {record.seed}")
     if result:
         tags |= {"tqa.hardware": result.hardware, "tqa.host": result.host}
     if record.error and record.status != "finished":

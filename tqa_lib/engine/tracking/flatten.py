@@ -3,20 +3,19 @@
 import itertools
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from tqa_lib.base import files
 from tqa_lib.engine.tracking.captured import ARTIFACTS, Captured, Point
-from tqa_lib.engine.tracking.client import MlflowClient, Run
+from tqa_lib.engine.tracking.client import MlflowClient, Run, every_page
 from tqa_lib.engine.tracking.database import local_path
+from tqa_lib.engine.tracking.descriptions import DESCRIPTION
 from tqa_lib.engine.tracking.names import Names, key
 
 T = TypeVar("T")
-
-_DESCRIPTION = "mlflow.note.content"
 
 
 @dataclass(frozen=True)
@@ -28,15 +27,16 @@ class _Source:
 def flatten(uri: str, folder: Path) -> None:
     """Add the store's runs to the capture in `folder`, moving their artifacts there."""
     client = MlflowClient(uri)
-    experiments = [each.experiment_id for each in _all(client.search_experiments)]
-    runs = list(_all(client.search_runs, experiments, order_by=["start_time"]))
+    experiments = [each.experiment_id for each in every_page(client.search_experiments)]
+    runs = list(every_page(client.search_runs, experiments, order_by=["start_time"]))
     if not runs:
         return
     for run in runs:
         client.set_terminated(run.info.run_id)  # which waits for what was logged asynchronously
     runs = [client.get_run(run.info.run_id) for run in runs]
     models = sorted(
-        _all(client.search_logged_models, experiments), key=lambda each: each.creation_timestamp
+        every_page(client.search_logged_models, experiments),
+        key=lambda each: each.creation_timestamp,
     )
     sources = [
         _Source(label, "mlflow.parentRunId" in run.data.tags)
@@ -59,14 +59,6 @@ def flatten(uri: str, folder: Path) -> None:
         with files.replacing(folder / ARTIFACTS / name) as draft:
             # An experiment that the job made may keep its artifacts in a place of the user's.
             (shutil.move if path.is_relative_to(folder) else shutil.copyfile)(path, draft)
-
-
-def _all(search: Callable[..., Any], *args: Any, **kwargs: Any) -> Iterator[Any]:
-    page = search(*args, **kwargs)
-    yield from page
-    while page.token:
-        page = search(*args, **kwargs, page_token=page.token)
-        yield from page
 
 
 def _labels(runs: Sequence[Run]) -> list[str]:
@@ -130,7 +122,7 @@ def _metrics(client: MlflowClient, run: Run) -> dict[str, list[Point]]:
 def _tags(run: Run) -> dict[str, str]:
     """Without MLflow's own, which describe the private run."""
     tags = run.data.tags.items()
-    return {k: v for k, v in tags if k == _DESCRIPTION or not k.startswith("mlflow.")}
+    return {k: v for k, v in tags if k == DESCRIPTION or not k.startswith("mlflow.")}
 
 
 def _artifacts(run: Run, models: Sequence[Any]) -> dict[str, Path]:

@@ -1,12 +1,13 @@
 """One MLflow run and what it holds, so that only what it lacks is written."""
 
+import json
 import math
 import os
 import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,6 +16,9 @@ from typing import Any
 from tqa_lib.base.files import remove
 from tqa_lib.engine.tracking.captured import Point
 from tqa_lib.engine.tracking.client import (
+    Dataset,
+    DatasetInput,
+    InputTag,
     Metric,
     MlflowClient,
     Param,
@@ -23,6 +27,9 @@ from tqa_lib.engine.tracking.client import (
     get_artifact_repository,
 )
 from tqa_lib.engine.tracking.database import local_path
+from tqa_lib.engine.tracking.names import text
+from tqa_lib.identity.hashing import digest
+from tqa_lib.spec.data import Data
 
 _Value = tuple[str, int, float | None]
 """A metric's key, step and value. Not its time, which differs when a resumed job repeats it."""
@@ -38,6 +45,7 @@ class MirroredRun:
         self.tags: dict[str, str] = dict(run.data.tags)
         self._client, self._run = client, run
         self._params: dict[str, str] = dict(run.data.params)
+        self._has_data = bool(run.inputs and run.inputs.dataset_inputs)
         self._may_have_files = not is_new
         uri: str = run.info.artifact_uri
         self._folder = local_path(uri) if uri.startswith(("file:", "/")) else None
@@ -65,6 +73,21 @@ class MirroredRun:
         self._values |= seen
         self._params = {**params, **self._params}
         self.set_tags(tags)
+
+    def revise(self, figures: Mapping[str, float], time: int) -> None:
+        """Make each figure its metric's latest value. Earlier ones stay, at earlier steps."""
+        changed = [
+            Metric(name, value, time, self._next_step(name))
+            for name, value in figures.items()
+            if name not in self.latest or _number(value) != _number(self.latest[name])
+        ]
+        self._client.log_batch(self.id, changed, synchronous=True)
+
+    def set_data(self, data: Iterable[Data]) -> None:
+        """Once, since MLflow cannot take an input back."""
+        if not self._has_data and (inputs := list(map(_as_input, data))):
+            self._client.log_inputs(self.id, inputs)
+            self._has_data = True
 
     def set_tags(self, tags: Mapping[str, str]) -> None:
         new = [RunTag(k, v) for k, v in tags.items() if self.tags.get(k) != v]
@@ -110,6 +133,10 @@ class MirroredRun:
         for artifact in self._artifacts.list_artifacts():
             self._artifacts.delete_artifacts(artifact.path)
 
+    def _next_step(self, name: str) -> int:
+        history = self._client.get_metric_history(self.id, name) if name in self.latest else []
+        return max((metric.step + 1 for metric in history), default=0)
+
     @cached_property
     def _values(self) -> Counter[_Value]:
         return Counter(
@@ -123,6 +150,13 @@ class MirroredRun:
         """The client cannot delete artifacts, and would fetch the run again to find them."""
         uri = self._run.info.artifact_uri
         return get_artifact_repository(uri, tracking_uri=self._client.tracking_uri)
+
+
+def _as_input(data: Data) -> DatasetInput:
+    """MLflow knows a data set by its name and digest, which has at most 36 characters."""
+    source = json.dumps({"uri": text(data.path or "")})
+    dataset = Dataset(text(data.name)[:500], digest(data.fingerprint)[:8], "local", source)
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", text(data.split)[:500])])
 
 
 def _lay_out(
@@ -148,7 +182,11 @@ def _link_or_copy(source: Path, target: Path, lasting: Path | None) -> None:
 
 
 def _value(name: str, point: Point) -> _Value:
-    if math.isnan(point.value):
-        return name, point.step, None
+    return name, point.step, _number(point.value)
+
+
+def _number(value: float) -> float | None:
+    if math.isnan(value):
+        return None
     largest = sys.float_info.max  # which MLflow's databases store in place of infinity
-    return name, point.step, max(-largest, min(point.value, largest))
+    return max(-largest, min(value, largest))

@@ -1,8 +1,10 @@
 """What a sweep or search asks to have in MLflow, besides its jobs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from tqa_lib.report.results import Across, Results
 
 
 @dataclass(frozen=True)
@@ -20,3 +22,6 @@ class StudyRun:
     metrics: Mapping[str, float] = field(default_factory=dict)
     tags: Mapping[str, str] = field(default_factory=dict)
     failed: bool = False
+    rows: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The identities of each row's trials, finished or not."""
+    results: Results | Across | None = None

@@ -1,5 +1,6 @@
 """Writing to MLflow. Every step can be repeated after a crash without making a duplicate."""
 
+import math
 import tempfile
 import time
 from collections.abc import Mapping
@@ -10,11 +11,12 @@ from tqa_lib.engine.store.mlflow_links import Link, Links, stamp
 from tqa_lib.engine.store.records import Record, Result
 from tqa_lib.engine.store.workspace import Folder, Workspace
 from tqa_lib.engine.tracking import database, relocation
-from tqa_lib.engine.tracking.captured import Point
-from tqa_lib.engine.tracking.client import MlflowClient, MlflowException, Run
+from tqa_lib.engine.tracking.client import MlflowClient, MlflowException, Run, every_page
 from tqa_lib.engine.tracking.contents import LOGGED_TAGS, Contents, milliseconds
+from tqa_lib.engine.tracking.descriptions import DESCRIPTION, run_page, runs_page, study_description
 from tqa_lib.engine.tracking.mirrored_run import MirroredRun
-from tqa_lib.engine.tracking.names import Names, text
+from tqa_lib.engine.tracking.names import text
+from tqa_lib.engine.tracking.study_contents import CELLS, StudyContents
 from tqa_lib.engine.tracking.study_run import StudyRun
 
 # Tells MLflow that an experiment holds training runs, not traces of language-model calls.
@@ -27,6 +29,9 @@ _STATUS = {
     "pruned": "KILLED",
     "interrupted": "KILLED",
 }
+
+_DELETED = ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST")
+"""What MLflow says of a run that its user has deleted, and of one that is gone for good."""
 
 _STATE = "tqa.state"
 """A run is complete when it has both this tag and the status that goes with it."""
@@ -83,30 +88,65 @@ class Tracker:
 
     def sync_study(self, study: StudyRun) -> None:
         """Make the run of a sweep or search hold its current tables and figures."""
-        now = time.time()
+        contents, now = StudyContents(self._workspace, study), time.time()
         run = self._find(study.place, study.study)
-        if not run or run.tags.get(_STATE) != study.state:
+        if not run or run.tags.get(_STATE) != contents.state:
             with tempfile.TemporaryDirectory() as folder:
                 study.write(Path(folder))
                 run = run or self._create(study.place, study.study, study.name, now, {})
-                keys = Names().assign(study.metrics, "")
-                metrics = {
-                    keys[name]: [Point(0, value, milliseconds(now))]
-                    for name, value in study.metrics.items()
-                }
-                tags = {"tqa.kind": study.kind, "tqa.study": study.study, **study.tags}
+                gone = {name: math.nan for name in run.latest if name.startswith(CELLS)}
                 try:
                     run.add_folder(folder)
-                    run.add(metrics, {}, {name: text(value) for name, value in tags.items()})
+                    run.revise(gone | contents.metrics(), milliseconds(now))
+                    run.set_data(contents.data())
+                    pages = self._tag_rows(contents)
+                    description = study_description(contents.markdown(), pages, contents.row_tag)
+                    run.set_tags(contents.tags() | {DESCRIPTION: description})
                 finally:
                     run.set_status("FAILED" if study.failed else "FINISHED")
-            run.set_tags({_STATE: study.state})
-        Links(study.place).write(Link(run_id=run.id, state=study.state))
+            run.set_tags({_STATE: contents.state})
+        Links(study.place).write(Link(run_id=run.id, state=contents.state))
+
+    def _tag_rows(self, contents: StudyContents) -> dict[str, str]:
+        """Tag a table's runs with their rows, and return the page that lists each row's."""
+        tag, values, members = contents.row_tag, contents.row_values(), contents.members
+        # A trial that studies share has one run, in the experiment of the study that trained it.
+        studies = {record.study for runs in members.values() for record in runs.values()}
+        found = {study: self._client.get_experiment_by_name(_name(study)) for study in studies}
+        homes = {study: each.experiment_id for study, each in found.items() if each}
+        wanted = {run_id: values[row] for row, runs in members.items() for run_id in runs}
+        tagged = every_page(self._client.search_runs, [*homes.values()], f"tags.`{tag}` LIKE '%'")
+        present = {run.info.run_id: run.data.tags[tag] for run in tagged} if homes else {}
+        for run_id in present.keys() - wanted.keys():
+            self._client.delete_tag(run_id, tag)
+        for run_id, value in wanted.items() - present.items():
+            try:
+                self._client.set_tag(run_id, tag, value, synchronous=True)
+            except MlflowException as error:
+                if error.error_code not in _DELETED:
+                    raise
+        return {
+            row: runs_page(ids, f"tags.`{tag}` = '{values[row]}'")
+            for row, runs in members.items()
+            if (ids := {homes[record.study] for record in runs.values() if record.study in homes})
+        }
+
+    def _stage_pages(self, record: Record) -> dict[str, str]:
+        pages = {}
+        for name, identity in record.upstream.items():
+            stage = self._workspace.folder(identity)
+            if not (run := self._linked_run(stage.path)):
+                with suppress(Exception):  # it is reported when the stage's own turn comes
+                    self.sync_job(stage)
+                run = self._linked_run(stage.path)
+            if run:
+                pages[name] = run_page(run.info.experiment_id, run.info.run_id)
+        return pages
 
     def _write(
         self, run: MirroredRun | None, folder: Folder, record: Record, result: Result | None
     ) -> MirroredRun:
-        contents = Contents(folder, record, result)
+        contents = Contents(folder, record, result, self._stage_pages(record))
         if run and _is_outdated(run, record, contents):
             run.delete_files()
             self._client.delete_run(run.id)  # MLflow can take back neither a metric nor a param
@@ -121,6 +161,7 @@ class Tracker:
         cleared = {"tqa.error": ""} if "tqa.error" in run.tags else {}
         # The numbers go first, so that a run has them even if its files are refused.
         run.add(contents.metrics, contents.params, cleared | contents.tags)
+        run.set_data([record.data])
         lasting = folder.output.parent if self._is_own and result else None
         run.replace_files(contents.files, contents.texts, lasting)
         run.set_tags(state)
@@ -170,7 +211,7 @@ class Tracker:
         return MirroredRun(self._client, run, is_new=True)
 
     def _experiment(self, study: str) -> str:
-        name = text(study)[:500]
+        name = _name(study)
         if name not in self._experiments:
             experiment = self._client.get_experiment_by_name(name)
             if not experiment:
@@ -186,6 +227,10 @@ class Tracker:
                 self._client.restore_experiment(number)
             self._experiments[name] = number
         return self._experiments[name]
+
+
+def _name(study: str) -> str:
+    return text(study)[:500]
 
 
 def _link(run: MirroredRun, record: Record, result: Result | None) -> Link:

@@ -1,0 +1,48 @@
+"""Addresses within MLflow's UI, and the Markdown with which runs link to each other."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from urllib.parse import quote
+
+DESCRIPTION = "mlflow.note.content"
+
+_LENGTH = 8000
+"""MLflow's limit for a tag."""
+# The UI starts in its GenAI mode, in which an experiment opens on a page without any runs.
+_MODE = "workflowType=machine_learning"
+
+
+def run_page(experiment_id: str, run_id: str) -> str:
+    return f"#/experiments/{experiment_id}/runs/{run_id}?{_MODE}"
+
+
+def runs_page(experiment_ids: Collection[str], search: str = "") -> str:
+    """The list of some experiments' runs, or of those that a search finds."""
+    ids = sorted(experiment_ids)
+    query = _MODE + (f"&searchFilter={quote(search, safe='')}" if search else "")
+    if len(ids) == 1:
+        return f"#/experiments/{ids[0]}/runs?{query}"
+    return f"#/compare-experiments/s?experiments={quote(json.dumps(ids), safe='')}&{query}"
+
+
+def links(pages: Mapping[str, str]) -> list[str]:
+    return [f"[{_literal(label)}]({page})" for label, page in pages.items()]
+
+
+def study_description(table: str, pages: Mapping[str, str], tag: str) -> str:
+    """A table in GitHub's Markdown and a link for each row, or as much of both as MLflow takes."""
+    items = [f"- {link}" for link in links(pages)]
+    lead = f"The runs behind these figures, which the tag {_literal(tag)} also groups and finds:\n"
+    # The UI's dialect of Markdown would show some of the backslashes, and obey what follows them.
+    table = re.sub(r"\\(.)", lambda match: _literal(match[1]), table)
+    if len(table) + len(lead) > _LENGTH - 100:  # no part of it is shown without its warnings
+        table = "The table is too long for this page. It is among the artifacts, as table.md."
+    while len(whole := "\n".join([table, "", lead, *items]).strip()) > _LENGTH - 50:
+        items.pop()
+    left_out = len(pages) - len(items)
+    return whole + (f"\n- and {left_out} more" if left_out else "")
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[^\w ,./=+-]|_", lambda match: f"&#{ord(match[0])};", text)
