@@ -5,7 +5,7 @@ import pytest
 
 from tests.fgcn.small import NO_SSOC, run
 from tests.fgcn.test_preparation import LESSON
-from tqa_lib import InputError
+from tqa_lib import GraphEvidence, InputError
 from tqa_lib.fgcn import FGCN
 from tqa_lib.fgcn.preparation import make_examples
 from tqa_lib.spec.model import Trained
@@ -47,9 +47,21 @@ def test_evidence_shows_each_choices_paragraph_anchors_and_attention(trained):
     assert [node.word for node in shown["Teaching diagram", 0].nodes] == ["canyons", "delta"]
 
     diagram = next(item for item in picture.evidence if item.title == "Question diagram")
+    count = " ".join(node.word for node in diagram.nodes[:4])
+    assert count.startswith("there are") and f"“{count}” is not written" in diagram.note
+    assert not graph.note
     for attended in (graph, shown["Context graph", 1], diagram):
         assert sum(node.question_attention for node in attended.nodes) == pytest.approx(1)
         assert sum(node.answer_attention for node in attended.nodes) == pytest.approx(1)
+
+
+def test_an_rnn_shows_its_words_without_edges(trained, tmp_path):
+    config = replace(NO_SSOC, encoder="rnn")
+    run(config, trained[1][0] / "data", tmp_path)
+    predictions = FGCN.predict(config, Trained(tmp_path, explain=True), [LESSON])
+    graphs = [e for p in predictions for e in p.evidence if isinstance(e, GraphEvidence)]
+    assert [node.word for node in graphs[0].nodes] == ["rivers", "carve", "deep", "canyons"]
+    assert all(not graph.edges and "uses no edges" in graph.note for graph in graphs)
 
 
 def test_no_questions_and_no_answer_key(trained):

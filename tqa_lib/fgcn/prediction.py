@@ -19,6 +19,12 @@ from tqa_lib.spec.model import Trained
 from tqa_lib.training import weights
 from tqa_lib.training.loop import inference
 
+_NO_EDGES = "This model uses no edges: an RNN read these words in this order."
+_COUNT = (
+    "“{}” is not written in the diagram. As in the paper, this sentence is added to tell the"
+    " model how many things were found there."
+)
+
 
 def predict(config: FGCNConfig, run: Trained, lessons: Sequence[Lesson]) -> Iterator[Prediction]:
     """A prediction for each question, in order."""
@@ -87,10 +93,12 @@ def _evidence(
             if graph != EMPTY:
                 words = [examples.words[word] for word in examples.nodes[graph]]
                 own = torch.zeros(2, len(words)) if attention is None else attention[first + choice]
+                nodes = _nodes(words, own, in_question, in_answer)
                 edges = tuple((a, b) for a, b in examples.edges[graph].tolist())
-                yield GraphEvidence(
-                    title, _nodes(words, own, in_question, in_answer), edges, choice
-                )
+                notes = [_COUNT.format(" ".join(words[:4]))] if title == "Question diagram" else []
+                if config.encoder == "rnn":
+                    edges, notes = (), [_NO_EDGES, *notes]
+                yield GraphEvidence(title, nodes, edges, choice, " ".join(notes))
 
 
 def _nodes(

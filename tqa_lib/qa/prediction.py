@@ -34,6 +34,8 @@ class GraphEvidence:
     nodes: tuple[Node, ...]
     edges: tuple[tuple[int, int], ...]
     choice: int | None = None
+    note: str = ""
+    """What a reader needs to be told about it."""
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@ import math
 import pytest
 
 from tests.qa.diagrams.drawn import joined
+from tqa_lib import load_task, open_tqa
 from tqa_lib.qa.datasets.lessons import TextBox
-from tqa_lib.qa.diagrams.boxes import box_graph
+from tqa_lib.qa.diagrams.boxes import box_graph, titles
 from tqa_lib.qa.diagrams.graph import DiagramGraph
 
 
@@ -36,6 +37,15 @@ def test_a_title_is_kept_but_neither_joined_nor_counted():
     graph = box_graph([*ring("abcde"), at("The cycle", 0, 0, size=16)])
     assert joined(graph) == {"a-b", "b-c", "c-d", "d-e", "a-e"}
     assert (len(graph.labels), graph.objects) == (6, 5)
+
+
+def test_no_label_of_the_samples_diagrams_is_taken_for_a_title():
+    task = load_task(open_tqa(None, None))
+    lessons = [*task.train, *task.scored]
+    diagrams = [diagram for lesson in lessons for diagram in lesson.diagrams]
+    diagrams += [q.diagram for lesson in lessons for q in lesson.questions if q.diagram]
+    assert "eruption_9030.png" in {diagram.name for diagram in diagrams}
+    assert not any(titles(diagram.labels) for diagram in diagrams)
 
 
 @pytest.mark.parametrize("count", [0, 1, 3])

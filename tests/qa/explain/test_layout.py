@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pytest
 
-from tqa_lib.qa.explain.layout import WIDTH, place
+from tqa_lib.qa.explain.layout import NARROW, WIDE, place
 
 RANDOM = random.Random(0)
 GRAPHS = {
@@ -17,22 +17,26 @@ GRAPHS = {
 }
 
 
+@pytest.mark.parametrize("limit", [WIDE, NARROW])
 @pytest.mark.parametrize("name", GRAPHS)
-def test_every_word_is_inside_the_drawing_and_none_covers_another(name):
+def test_every_word_is_inside_the_drawing_and_none_covers_another(name, limit):
     count, edges = GRAPHS[name]
     widths = np.random.default_rng(0).uniform(24, 140, count)
-    centres, size = place(widths, edges)
+    centres, size = place(widths, edges, limit)
+    assert size[0] <= limit + 1e-6
     halves = np.stack([widths / 2, np.full(count, 11)], axis=1)
     assert (centres - halves >= 0).all() and (centres + halves <= size).all()
     for a, b in itertools.combinations(range(count), 2):
         assert (np.abs(centres[a] - centres[b]) >= halves[a] + halves[b]).any()
 
 
-def test_a_chain_is_drawn_in_order_across_the_page():
-    centres, _ = place([40] * 5, [(3, 0), (0, 4), (4, 1), (1, 2)])
-    assert np.argsort(centres[:, 0]).tolist() in ([3, 0, 4, 1, 2], [2, 1, 4, 0, 3])
+@pytest.mark.parametrize(("limit", "axis"), [(WIDE, 0), (NARROW, 1)])
+def test_a_chain_is_drawn_in_order_across_a_screen_and_down_a_phone(limit, axis):
+    centres, _ = place([60] * 5, [(3, 0), (0, 4), (4, 1), (1, 2)], limit)
+    assert np.argsort(centres[:, axis]).tolist() in ([3, 0, 4, 1, 2], [2, 1, 4, 0, 3])
 
 
-def test_unconnected_words_wrap():
-    _, (width, _) = place([100] * 50, [])
-    assert WIDTH / 2 < width < WIDTH + 100
+def test_unconnected_words_wrap_in_reading_order():
+    centres, (width, _) = place([100] * 50, [], WIDE)
+    assert WIDE / 2 < width <= WIDE
+    assert np.lexsort(centres.T).tolist() == list(range(50))

@@ -39,7 +39,7 @@ class Page(HTMLParser):
 
 
 def evidence(text):
-    graph = GraphEvidence(text, (Node(text, "question", 1.0, 1.0),), (), choice=0)
+    graph = GraphEvidence(text, (Node(text, "question", 1.0, 1.0),), (), 0, text)
     return TextEvidence(text, text), TextEvidence(text, text, (1, 3)), graph
 
 
@@ -78,6 +78,15 @@ def test_anchors_are_coloured_and_a_halos_area_is_its_attention():
     strong, weak, _ = (float(halo["r"]) for halo in page.all("circle"))
     assert strong == pytest.approx(2 * weak)
     assert len(page.all("line")) == 2
+
+
+def test_a_wide_graph_is_laid_out_again_for_a_phone():
+    nodes, chain = (Node("volcano"),) * 9, tuple((n, n + 1) for n in range(8))
+    page = Page(GraphEvidence("G", nodes, chain, note="Nine of them."))
+    assert [figure["class"] for figure in page.all("figure")] == ["wide", "narrow"]
+    wide, narrow = (int(svg["width"]) for svg in page.all("svg"))
+    assert narrow <= 340 < wide
+    assert page.texts.count(("quiet", "Nine of them.")) == 1
 
 
 def test_a_span_and_the_probabilities_are_shown():

@@ -36,12 +36,18 @@ def study_description(table: str, pages: Mapping[str, str], tag: str) -> str:
     lead = f"The runs behind these figures, which the tag {_literal(tag)} also groups and finds:\n"
     # The UI's dialect of Markdown would show some of the backslashes, and obey what follows them.
     table = re.sub(r"\\(.)", lambda match: _literal(match[1]), table)
+    table = re.sub(r"(?m)^\|(?![-:]).*", _spaced, table)
     if len(table) + len(lead) > _LENGTH - 100:  # no part of it is shown without its warnings
         table = "The table is too long for this page. It is among the artifacts, as table.md."
     while len(whole := "\n".join([table, "", lead, *items]).strip()) > _LENGTH - 50:
         items.pop()
     left_out = len(pages) - len(items)
     return whole + (f"\n- and {left_out} more" if left_out else "")
+
+
+def _spaced(line: re.Match[str]) -> str:
+    """The UI leaves no room between a table's columns."""
+    return "|" + "".join(f"{cell.strip()}&emsp;|" for cell in line[0].split("|")[1:-1])
 
 
 def _literal(text: str) -> str:

@@ -4,7 +4,7 @@ import math
 import unicodedata
 from dataclasses import dataclass
 
-from tqa_lib.qa.explain.layout import place
+from tqa_lib.qa.explain.layout import NARROW, WIDE, place
 from tqa_lib.qa.prediction import GraphEvidence, Node
 
 _CHARACTER = 7.8  # the width of the page's 13-pixel monospace font
@@ -26,21 +26,36 @@ class Word:
 
 
 @dataclass(frozen=True)
-class Drawing:
-    """A graph, ready for SVG."""
+class Layout:
+    """A graph on one size of screen, ready for SVG."""
 
-    title: str
     width: float
     height: float
     words: tuple[Word, ...]
     lines: tuple[tuple[Word, Word], ...]
 
 
+@dataclass(frozen=True)
+class Drawing:
+    """Shrinking a graph to a phone's width would make it unreadable, so it is laid out again."""
+
+    graph: GraphEvidence
+    layouts: dict[str, Layout]
+    """By the class that shows each: "wide" and "narrow", or "any"."""
+
+
 def draw(graph: GraphEvidence) -> Drawing:
-    """Lay a graph out. Its strongest attention, of either kind, gets the largest halo."""
+    wide = _lay_out(graph, WIDE)
+    if wide.width <= NARROW:
+        return Drawing(graph, {"any": wide})
+    return Drawing(graph, {"wide": wide, "narrow": _lay_out(graph, NARROW)})
+
+
+def _lay_out(graph: GraphEvidence, limit: float) -> Layout:
+    """A graph's strongest attention, of either kind, gets the largest halo."""
     shown = [_shortened(node.word) for node in graph.nodes]
     widths = [_CHARACTER * _columns(word) + 16 for word in shown]
-    centres, (width, height) = place(widths, graph.edges)
+    centres, (width, height) = place(widths, graph.edges, limit)
     peak = max((max(n.question_attention, n.answer_attention) for n in graph.nodes), default=0)
 
     def halo(attention: float) -> float:
@@ -51,7 +66,7 @@ def draw(graph: GraphEvidence) -> Drawing:
         for node, word, (x, y), size in zip(graph.nodes, shown, centres, widths, strict=True)
     )
     pairs = sorted({(min(edge), max(edge)) for edge in graph.edges if edge[0] != edge[1]})
-    return Drawing(graph.title, width, height, words, tuple((words[a], words[b]) for a, b in pairs))
+    return Layout(width, height, words, tuple((words[a], words[b]) for a, b in pairs))
 
 
 def _shortened(word: str) -> str:

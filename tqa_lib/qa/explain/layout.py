@@ -5,19 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse.csgraph import connected_components, shortest_path
 
-WIDTH = 920.0
-"""Unconnected parts are set side by side up to this width, in pixels."""
+WIDE, NARROW = 940.0, 340.0
+"""The pixels that a drawing may take across on a computer's screen, and on a phone's."""
 ROW = 36.0
 """The height that one word needs, with the space around it."""
 _STEP = np.array([88.0, 50.0])  # an edge's length across and down: words are wider than tall
 _GAP = 16.0
-_MARGIN = 30.0
+_MARGIN = np.array([4.0, 30.0])
 
 
 def place(
-    widths: Sequence[float], edges: Sequence[tuple[int, int]]
+    widths: Sequence[float], edges: Sequence[tuple[int, int]], limit: float
 ) -> tuple[np.ndarray, tuple[float, float]]:
-    """The centre of each word, given their widths, and the size of the whole drawing."""
+    """The centre of each word, given their widths, and the size of the whole drawing.
+
+    It is no wider than `limit`, unless a single word is.
+    """
+    room = limit - 2 * _MARGIN[0]
     sizes = np.array([(width + _GAP, ROW) for width in widths]).reshape(-1, 2)
     linked = np.zeros((len(sizes), len(sizes)))
     for a, b in edges:
@@ -28,15 +32,15 @@ def place(
     left = top = right = bottom = 0.0
     for part in parts:
         hops = shortest_path(linked[np.ix_(part, part)], unweighted=True)
-        points = _separate(_by_stress(hops) * _STEP, sizes[part])
+        points = _separate(_fitted(_by_stress(hops), sizes[part], room), sizes[part], room)
         points -= (points - sizes[part] / 2).min(axis=0)
         width, height = (points + sizes[part] / 2).max(axis=0)
-        if left and left + width > WIDTH:
+        if left and left + width > room:
             left, top = 0.0, bottom + _GAP
         centres[part] = points + np.array([left, top]) + _MARGIN
         right, bottom = max(right, left + width), max(bottom, top + height)
         left += width + _GAP
-    return centres, (right + 2 * _MARGIN, bottom + 2 * _MARGIN)
+    return centres, (right + 2 * _MARGIN[0], bottom + 2 * _MARGIN[1])
 
 
 def _by_stress(hops: np.ndarray) -> np.ndarray:
@@ -60,17 +64,30 @@ def _by_stress(hops: np.ndarray) -> np.ndarray:
     return points @ np.linalg.svd(points, full_matrices=False)[2].T
 
 
-def _separate(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _fitted(points: np.ndarray, sizes: np.ndarray, room: float) -> np.ndarray:
+    """In pixels around the origin. What is far too long for the page runs down it."""
+    room = max(room - sizes[:, 0].mean(), 1)
+    if np.ptp(points[:, 0]) * _STEP[0] > 1.3 * room:
+        points = points[:, ::-1]
+    points = (points - (points.min(axis=0) + points.max(axis=0)) / 2) * _STEP
+    return points * [room / max(np.ptp(points[:, 0]), room), 1]
+
+
+def _separate(points: np.ndarray, sizes: np.ndarray, room: float) -> np.ndarray:
     """Push overlapping boxes apart the short way, spreading the drawing out if they jam."""
+    reach = np.maximum(room - sizes[:, 0], 0) / 2
     needed = (sizes[:, None] + sizes) / 2
     order = np.sign(np.subtract.outer(range(len(points)), range(len(points))))[..., None]
     for step in range(1, 1000):
+        points[:, 0] = points[:, 0].clip(-reach, reach)
         offset = points[:, None] - points + 1e-6 * order
         overlap = needed - np.abs(offset)
         clash = (overlap > 1).all(axis=-1, keepdims=True) & (order != 0)
         if not clash.any():
             break
         short_way = overlap == overlap.min(axis=-1, keepdims=True)
+        if step > 100:  # the page's edges are in the way
+            short_way = np.array([False, True])
         points = points + (np.sign(offset) * overlap * clash * short_way).sum(axis=1) / 2
         if step % 20 == 0:
             points = points * 1.05
