@@ -164,6 +164,9 @@ def test_the_heads_mlflow_lists_the_runs_and_listens_on_loopback_only(cluster, t
         (run,) = (runs[run_id] for run_id in row["run_ids"])
         metrics = {metric["key"]: metric["value"] for metric in run["data"]["metrics"]}
         assert run["info"]["status"] == "FINISHED"
+        tags = {tag["key"]: tag["value"] for tag in run["data"]["tags"]}
+        assert tags["tqa.row"] == row["key"]
+        assert tags["mlflow.source.name"].endswith("ablation_table2.py")
         assert 100 * metrics["final/all"] == pytest.approx(row["columns"]["all"]["mean"], abs=0.01)
         artifact = f"127.0.0.1:5000/get-artifact?run_id={run['info']['run_id']}&path=outcomes.json"
         assert json.loads(cluster.head.run(f"curl -sSf '{artifact}'"))["scores"]

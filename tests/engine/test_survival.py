@@ -12,6 +12,7 @@ from contextlib import closing
 import pytest
 
 from tests.engine.test_sweep import luck
+from tests.engine.tracking.store import linked_runs
 from tests.lab import all_gone, free_port, is_listening, means, wait_until
 
 
@@ -120,6 +121,10 @@ def test_results_outlast_an_mlflow_outage(lab):
         assert lab.json("--seeds", "1")["trials"] == {"run": 0, "reused": 2, "failed": 0}
         runs = lab.runs(uri=uri)
         assert [run.info.status for run in runs.values()] == ["FINISHED"] * 4
+        (table,) = lab.runs("sweep", uri).values()
+        linked = linked_runs(lab.mlflow(uri), table)
+        assert linked == {"base": ["base seed 0"], "weak": ["weak seed 0"]}
+        assert all(run.inputs.dataset_inputs for run in runs.values())
         history = lab.mlflow(uri).get_metric_history(runs["base seed 0"].info.run_id, "loss")
         assert sorted(metric.step for metric in history) == [1, 2, 3, 4]
     finally:

@@ -4,7 +4,6 @@ import ipaddress
 import json
 import os
 import shutil
-import signal
 import sys
 from types import SimpleNamespace
 
@@ -12,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.lab import TQA, Lab, all_gone, free_port, is_listening, means, wait_until
+from tests.lab import TQA, Lab, all_gone, means, wait_until
 
 pytestmark = pytest.mark.xdist_group("toy sweep")
 
@@ -104,20 +103,6 @@ def test_mlflow_has_the_table(swept):
     (run,) = swept.lab.runs("sweep").values()
     artifacts = {file.path for file in swept.lab.mlflow().list_artifacts(run.info.run_id)}
     assert artifacts >= {"table.md", "table.tex", "table.csv", "forest.png", "curves.png"}
-
-
-def test_the_ui_serves_the_runs_and_links_to_their_page(swept):
-    lab, port = swept.lab, free_port()
-    site = f"http://127.0.0.1:{port}"
-    server = lab.start(TQA, "ui", "--port", port)
-    try:
-        wait_until(lambda: is_listening(port) or server.poll() is not None)
-        run = lab.runs("trial", site)["base seed 0"]
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-    page = f"{site}/#/experiments/{run.info.experiment_id}/runs?workflowType=machine_learning"
-    links = [line for line in server.communicate()[0].splitlines() if "#" in line]
-    assert links == [f"  toy: {page}"]
 
 
 def test_the_same_command_reuses_everything_without_ray(swept, copy):

@@ -10,6 +10,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from tests.engine.test_survival import stop_while_holding
 from tests.engine.test_sweep import luck
+from tests.engine.tracking.store import linked_runs
 from tests.lab import means
 from tqa_lib import Data, InputError, Model, Search, Space
 from tqa_lib.engine.plan.settings.overrides import Overrides
@@ -50,6 +51,11 @@ def test_a_search_survives_prunes_continues_and_confirms(lab):
     }
     assert "RUNNING" not in {run.info.status for run in everything}
     (history,) = lab.runs("search").values()
+    linked = linked_runs(client, history)
+    assert linked["best"] == [f"trial {best['number']} toy seed 0"]
+    assert linked["pruned"] == sorted(f"trial {t['number']} toy seed 0" for t in by_state["pruned"])
+    assert {r.info.status for r in searched if r.info.run_name in linked["pruned"]} == {"KILLED"}
+    assert history.data.tags["mlflow.source.name"] == "toy.py"
     assert "history_and_importance.png" in {
         f.path for f in client.list_artifacts(history.info.run_id)
     }

@@ -1,8 +1,12 @@
 """A workspace whose jobs are written by hand, with its MLflow database."""
 
+import html
 import itertools
+import json
+import re
 import time
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
 from tqa_lib.base import files
 from tqa_lib.engine.store.records import EpochRecord, Record, Result, StoredOutcomes
@@ -30,6 +34,7 @@ class Store:
         usual = dict.fromkeys(["model", "setup", "precision", "code", "commit"], "")
         usual |= {"study": "toy", "stage": None, "seed": 3, "config": {}, "files": []}
         usual |= {"data": Data("digits", "f", "val"), "upstream": {}, "packages": {}, "started": 1}
+        usual |= {"family": "f"}
         folder.save(
             Record(identity=name, name=name, status=status, history=list(history), **usual | fields)
         )
@@ -80,3 +85,14 @@ class Store:
             for path in root.rglob("*")
             if path.is_file()
         }
+
+
+def linked_runs(client, table):
+    """The names of the runs that the UI lists behind each link of a table's description."""
+    found = {}
+    for label, page in re.findall(r"- \[(.*)\]\(#(.*)\)", table.data.tags["mlflow.note.content"]):
+        query = dict(parse_qsl(urlsplit(page).query))
+        ids = json.loads(query["experiments"]) if "experiments" in query else [page.split("/")[2]]
+        runs = client.search_runs(ids, query["searchFilter"])
+        found[html.unescape(label)] = sorted(run.info.run_name for run in runs)
+    return found

@@ -9,7 +9,9 @@ import pytest
 from sqlalchemy import Engine, event
 
 from tests.engine.tracking.store import report
+from tqa_lib.base import files
 from tqa_lib.engine.store.mlflow_links import Links
+from tqa_lib.engine.store.workspace import ATTEMPT
 from tqa_lib.engine.tracking.captured import Captured, Point
 from tqa_lib.engine.tracking.mirror import Mirror, mirror_all
 from tqa_lib.engine.tracking.study_run import StudyRun
@@ -38,6 +40,23 @@ def test_no_metric_takes_the_place_of_another(store):
         **{"loss": 6, "result/loss": 7, "result/seconds": 8, "f1": 9},
     }
     assert json.loads(run.data.tags["tqa.renamed"])["acc_percent"] == "acc%"
+
+
+def test_a_result_that_repeats_the_last_report_is_not_logged_again(store):
+    store.job(stage="warmup", history=[report(1, loss=3), report(2, loss=2)], metrics={"loss": 2})
+    store.mirror()
+    assert store.curve("a", "loss") == [(1, 3), (2, 2)]
+    assert set(store.runs()["a"].data.metrics) == {"loss", "seconds", "final/all"}
+
+
+def test_a_trial_links_to_a_stage_that_is_logged_after_it_and_keeps_its_own_description(store):
+    folder = store.job("a", upstream={"warm [up]": "z"})
+    Captured(tags={"mlflow.note.content": "Mine."}).write(folder.output.with_name("mlflow"))
+    store.job("z", stage="warm [up]", study="other")
+    store.mirror()
+    trial, stage = store.runs()["a"], store.runs()["z"].info
+    page = f"#/experiments/{stage.experiment_id}/runs/{stage.run_id}?workflowType=machine_learning"
+    assert trial.data.tags["mlflow.note.content"] == f"Stages: [warm &#91;up&#93;]({page})\n\nMine."
 
 
 def test_values_beyond_mlflows_limits_arrive(store):
@@ -84,8 +103,8 @@ def test_a_resumed_job_keeps_its_run(store):
 def test_a_retry_that_fails_alike_shows_its_own_log_and_numbers(store):
     for attempt in 1, 2:
         folder = store.job(status="failed", error="SIGKILL")
-        (folder.path / "log.txt").write_text(f"attempt {attempt}")
-        Captured(metrics={"loss": [Point(0, attempt, 1)]}).write(folder.path / "mlflow")
+        files.write_text(folder.path / ATTEMPT / "log.txt", f"attempt {attempt}")
+        Captured(metrics={"loss": [Point(0, attempt, 1)]}).write(folder.path / ATTEMPT / "mlflow")
         store.mirror("a")
     assert store.curve("a", "loss") == [(0, 2)]
     logs = (store.workspace.store / "artifacts").rglob("log.txt")
@@ -225,8 +244,8 @@ def test_a_failed_run_has_its_cause_until_a_retry_finishes(store_at, tmp_path):
     store = store_at(tmp_path / "a%20b")
     history = [report(1, loss=1)]
     folder = store.job("a", "failed", history, error="SIGABRT", details="the stack")
-    (folder.path / "log.txt").write_text("last words")
-    Captured(tags={"diverged": "yes"}).write(folder.path / "mlflow")
+    files.write_text(folder.path / ATTEMPT / "log.txt", "last words")
+    Captured(tags={"diverged": "yes"}).write(folder.path / ATTEMPT / "mlflow")
     store.mirror()
     failed = store.runs()["a"]
     assert failed.info.status == "FAILED"

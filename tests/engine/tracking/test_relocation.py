@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.engine.tracking.store import Store
+from tests.lab import free_port
 from tqa_lib.cli.commands import ui
 from tqa_lib.engine.tracking.database import local_path, sqlite_uri, writing_lock
 
@@ -66,7 +67,7 @@ def start_ui(root, monkeypatch):
     monkeypatch.setattr(os, "execve", lambda _, command, __: started.extend(command))
     parser = ArgumentParser()
     ui.add_commands(parser.add_subparsers())
-    args = parser.parse_args(["ui", "--workspace", str(root)])
+    args = parser.parse_args(["ui", "--workspace", str(root), "--port", str(free_port())])
     args.run(args)
     return started
 

@@ -1,0 +1,65 @@
+import html
+import math
+
+from tests.engine.tracking.store import linked_runs
+from tqa_lib.engine.tracking.mirror import Mirror
+from tqa_lib.engine.tracking.study_run import StudyRun
+from tqa_lib.report.results import Across, Results, RowResults, Run
+from tqa_lib.spec.data import Data
+from tqa_lib.spec.outcomes import ACCURACY, Outcomes
+
+
+def results(**scores):
+    rows = [RowResults(key, key, (Run(key, 0, Outcomes(own)),)) for key, own in scores.items()]
+    return Results("toy", "Toy", Data("digits", "f", "val"), ACCURACY, tuple(rows))
+
+
+def log(store, rows=None, results=None):
+    place, state = store.workspace.store / "s", repr([rows, results])
+    study = StudyRun(
+        place, "sweep", "toy", "table", state, lambda _: None, rows=rows or {}, results=results
+    )
+    assert Mirror(store.workspace).flush(study)
+    return store.runs()["table"]
+
+
+def test_the_cells_follow_the_table_even_back_to_an_earlier_value(store):
+    first = log(store, results=results(a=[1, 0], b=[1, 1]))
+    assert first.data.metrics == {"table/all/a": 50, "table/all/b": 100}
+    metrics = log(store, results=results(a=[0, 0])).data.metrics
+    assert metrics["table/all/a"] == 0 and math.isnan(metrics["table/all/b"])
+    last = log(store, results=results(a=[1, 0], b=[1, 1]))
+    assert (last.info.run_id, last.data.metrics) == (first.info.run_id, first.data.metrics)
+
+
+def test_each_data_set_has_cells_of_its_own(store):
+    table = Across("set", {"x": results(a=[1, 0]), "y": results(a=[1, 0, 0, 0])})
+    metrics = log(store, results=table).data.metrics
+    assert metrics == {"table/x/accuracy/a": 50, "table/y/accuracy/a": 25}
+
+
+def test_a_rows_link_finds_exactly_the_runs_that_count_in_it_now(store):
+    for name in "abcde":
+        store.job(name, study="other" if name == "b" else "toy")
+    odd = 'it\'s "50%" `a` [b](c)'
+    rows = {"one": ["a", "b"], "twin": ["a", "b"], odd: ["c"], "old": ["d"]}
+    assert linked_runs(store.client, log(store, rows)) == rows
+    store.client.delete_run(store.runs()["e"].info.run_id)
+    table = log(store, {"one": ["b", "c", "e"], "not run": ["z"]})
+    assert linked_runs(store.client, table) == {"one": ["b", "c"]}
+
+
+def test_labels_stay_text_in_the_description(store):
+    label = "<img src=x> [a](b) | *c*"
+    description = log(store, results=results(**{label: [1, 0]})).data.tags["mlflow.note.content"]
+    assert label in html.unescape(description)
+    assert not any(markup in description for markup in ("<", "](", "*c*", "\\"))
+
+
+def test_a_table_too_long_for_a_description_says_what_was_left_out(store):
+    store.job()
+    names = [f"{number:0100}" for number in range(90)]
+    table = log(store, {name: ["a"] for name in names}, results(**dict.fromkeys(names, (1, 0))))
+    description, linked = table.data.tags["mlflow.note.content"], linked_runs(store.client, table)
+    assert "table.md" in description and len(table.data.metrics) == 90
+    assert linked and description.endswith(f"and {90 - len(linked)} more")
