@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from tqa_lib.cli.commands import compare, export, sweep, table, ui
+from tqa_lib.cli.commands import compare, export, gc, logs, merge, status, sweep, table, ui
 from tqa_lib.cli.status import exit_status
 from tqa_lib.qa.commands import diagram, inspect, predict
 
@@ -19,7 +19,8 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         prog="tqa", description="Ablation tables and hyperparameter searches."
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (sweep, table, compare, export, inspect, predict, diagram, ui):
+    daily = status, logs, merge, gc
+    for module in (sweep, table, compare, export, *daily, inspect, predict, diagram, ui):
         module.add_commands(commands)
     args = parser.parse_args(argv)
     sys.exit(exit_status(lambda: args.run(args)))

@@ -26,6 +26,7 @@ from tqa_lib.engine.plan.new_records import NewRecords
 from tqa_lib.engine.plan.planner import Planner
 from tqa_lib.engine.plan.reuse import Reuse
 from tqa_lib.engine.plan.schedule import Event, Schedule
+from tqa_lib.engine.store.locks import sweeping
 from tqa_lib.engine.tracking.mirror import Mirror
 
 
@@ -53,6 +54,7 @@ class Runner:
         self._cleanup.callback(
             lambda: forking.engines_threads.update({*threading.enumerate()} - threads)
         )
+        self._cleanup.enter_context(sweeping(self.workspace))
         self._cleanup.callback(self._wind_up)  # last, so that no job's process is left
         self.launcher = Launcher(self.planner)
         self._cleanup.callback(self.launcher.stop)

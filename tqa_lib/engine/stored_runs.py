@@ -41,9 +41,14 @@ def find_run(reference: str, workspace: Path, models: Mapping[str, Model]) -> St
         raise InputError(f"{reference} is a run of {record.model}: name its script with --script")
     stages = {name: opened.folder(identity) for name, identity in record.upstream.items()}
     for part in (folder, *stages.values()):
+        if part.freed.exists():
+            raise InputError(
+                f"the weights in {part.path} were freed by `tqa gc`. To train them again, delete"
+                f" {folder.path} and run the sweep again."
+            )
         if not part.is_whole():
             raise InputError(
-                f"the files in {part.path} are damaged or were freed. Delete that folder and"
+                f"the files in {part.path} are damaged. Delete that folder and"
                 f" {folder.path.name} beside it, and run the sweep again."
             )
     model = models[record.model]

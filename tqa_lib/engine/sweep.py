@@ -10,6 +10,8 @@ from tqa_lib.engine.plan.declaration import Plan, list_trials
 from tqa_lib.engine.plan.schedule import Event
 from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.store.assemble import assemble
+from tqa_lib.engine.store.manifests import Manifest
+from tqa_lib.engine.store.workspace import Workspace
 from tqa_lib.engine.tracking.study_run import StudyRun
 from tqa_lib.identity.hashing import digest
 from tqa_lib.report.results import Results, TrialCounts
@@ -29,7 +31,7 @@ def run_plan(plan: Plan, runner: Runner) -> Results:
     runner.mirror.flush()  # so that the results name their runs
     rows = [row for row in manifest.rows if row.key in plan.trials]
     results = assemble(workspace, manifest, rows, counts=count(endings))
-    runner.mirror.flush(_study_run(plan, results, runner))
+    runner.mirror.flush(table_run(manifest, results, workspace))
     return results
 
 
@@ -38,13 +40,13 @@ def count(endings: Iterable[Event]) -> TrialCounts:
     return TrialCounts(kinds["finished"] + kinds["pruned"], kinds["reused"], kinds["failed"])
 
 
-def _study_run(plan: Plan, results: Results, runner: Runner) -> StudyRun:
+def table_run(manifest: Manifest, results: Results, workspace: Workspace) -> StudyRun:
     runs = {row.key: [run.run_id for run in row.runs] for row in results.rows}
     incidental = {"time", "request", "roots", "script", "sources", "slots"}
-    declared = plan.manifest.model_dump(mode="json", exclude=incidental)
+    declared = manifest.model_dump(mode="json", exclude=incidental)
     changes = ", ".join(f"{name}={value}" for name, value in results.overrides.items())
     return StudyRun(
-        place=plan.manifest.folder(runner.workspace),
+        place=manifest.folder(workspace),
         kind="sweep",
         study=results.name,
         name=f"{results.name} table on {results.data.name}" + (f" ({changes})" if changes else ""),

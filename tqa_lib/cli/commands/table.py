@@ -1,6 +1,7 @@
-"""`tqa table`: a study's table from stored runs."""
+"""`tqa table`: a study's table from stored runs, or from an export."""
 
 import argparse
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tqa_lib.base.errors import InputError
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from tqa_lib.engine.plan.settings.overrides import Overrides
     from tqa_lib.engine.store.manifests import Manifest
     from tqa_lib.engine.store.workspace import Workspace
+    from tqa_lib.report.results import Results, RowResults
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -20,7 +22,9 @@ def add_commands(commands: flags.Commands) -> None:
         help="print a study's table from stored runs, without training",
         description="Without --data, --split or --set, the study as it was last run.",
     )
-    parser.add_argument("name", metavar="NAME", help="a shipped study, or one of your own")
+    parser.add_argument(
+        "name", metavar="NAME", help="a shipped study, one of your own, or a file from tqa export"
+    )
     flags.add_selection(parser)
     flags.add_workspace(parser)
     flags.add_format(parser)
@@ -28,10 +32,62 @@ def add_commands(commands: flags.Commands) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
+    from tqa_lib.base.progress import console
+    from tqa_lib.report.formats.render import render
+
+    results = _exported(args) if _is_file(args) else _stored(args)
+    print(render(results, args.format).rstrip("\n"))
+    short = [row for row in results.rows if len(row.runs) < (args.seeds or 0)]
+    if short:
+        counts = ", ".join(f"{row.key} has {len(row.runs)}" for row in short)
+        console.print(
+            f"Fewer than the {args.seeds} seeds asked for: {counts}. This command trains nothing;"
+            f" run the study with --seeds {args.seeds} for the rest.",
+            style="yellow",
+        )
+
+
+def _is_file(args: argparse.Namespace) -> bool:
+    """A study keeps its name even if a file here has it too."""
+    from tqa_lib.engine.store.queries import study_names
+    from tqa_lib.report.formats.export import SUFFIX
+
+    name = args.name.lower()
+    looks_so = name.endswith(SUFFIX) or (name not in SHIPPED and flags.path(args.name).is_file())
+    return looks_so and args.name not in study_names(args.workspace)
+
+
+def _exported(args: argparse.Namespace) -> "Results":
+    from tqa_lib.engine.plan.rows import pick
+    from tqa_lib.report.formats.export import read_export
+    from tqa_lib.report.results import TrialCounts
+
+    for flag in ("data", "split", "set", "config"):
+        if getattr(args, flag):
+            raise InputError(f"an export holds a single table, so --{flag} cannot choose another")
+    results = read_export(flags.path(args.name))
+    keys = [row.key for row in results.rows]
+    chosen = pick("row", args.rows, keys) if args.rows else keys
+    rows = [row for row in results.rows if row.key in chosen]
+    if args.seeds:
+        rows = [_with_seeds(row, args.seeds) for row in rows]
+    if not (trials := {run.identity for row in rows for run in row.runs}):
+        raise InputError(f"{args.name} has no finished run of these rows and seeds")
+    return replace(results, rows=tuple(rows), trials=TrialCounts(reused=len(trials)))
+
+
+def _with_seeds(row: "RowResults", count: int) -> "RowResults":
+    present = {run.seed for run in row.runs}
+    first = min([*present, *row.missing], default=0)
+    seeds = range(first, first + count)
+    missing = {s: row.missing.get(s, "not in the export") for s in seeds if s not in present}
+    return replace(row, runs=tuple(run for run in row.runs if run.seed in seeds), missing=missing)
+
+
+def _stored(args: argparse.Namespace) -> "Results":
     from tqa_lib.engine.plan.rows import pick
     from tqa_lib.engine.store.queries import gather
     from tqa_lib.engine.store.workspace import Workspace
-    from tqa_lib.report.formats.render import render
 
     workspace = Workspace(args.workspace)
     manifest = _manifest(workspace, args)
@@ -42,7 +98,7 @@ def _run(args: argparse.Namespace) -> None:
             f"{manifest.name} has no finished run on {manifest.data.name} with these settings"
             f" in the workspace {workspace.root}"
         )
-    print(render(results, args.format).rstrip("\n"))
+    return results
 
 
 def _manifest(workspace: "Workspace", args: argparse.Namespace) -> "Manifest":

@@ -35,7 +35,7 @@ class Reuse:
         self.unfinished = [record for record in records if not record.is_finished]
         self.finished = sorted((r for r in records if r.is_finished), key=lambda r: -r.started)
         self._by_key: dict[tuple[str, int], list[Record]] = defaultdict(list)
-        for record in self.finished:
+        for record in sorted(self.finished, key=lambda r: r.merged):
             self._by_key[record.family, record.seed].append(record)
         self._older = OlderResults(self.finished)
         self._found: dict[tuple[str, int], Finding] = {}

@@ -22,6 +22,7 @@ from tqa_lib.engine.search.continuing import changes
 from tqa_lib.engine.search.exploration import Exploration
 from tqa_lib.engine.search.journal import SEED, Journal, Setting, best_trial, counted
 from tqa_lib.engine.search.spaces import Point, sample
+from tqa_lib.engine.store.searches import BUDGET
 from tqa_lib.engine.sweep import count, run_plan
 from tqa_lib.engine.tracking.study_run import StudyRun
 from tqa_lib.identity.changes import in_brief
@@ -49,6 +50,7 @@ def run_search(
     config_file = journal.folder / "best.json"
     with _only_search(journal.folder):
         study = journal.open()
+        files.write_text(journal.folder / BUDGET, f"{total}\n")
         exploration = Exploration(study, setting, runner, total)
         earlier = counted(study)
         exploration.run()
@@ -63,7 +65,7 @@ def run_search(
             _config_file(point).write(config_file)
     counts = count(exploration.endings)
     counts = dataclasses.replace(counts, reused=counts.reused + earlier)
-    runner.mirror.flush(_summary(journal, summary))
+    runner.mirror.flush(search_run(journal.folder, summary))
     confirmation = _confirm(point, setting, reported, seeds, runner) if point else None
     if confirmation and (outdated := summary.get("outdated")):
         note = f"The search's trials come from older code or inputs: {outdated}."
@@ -121,15 +123,15 @@ def _short(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def _summary(journal: Journal, summary: dict[str, Any]) -> StudyRun:
+def search_run(folder: Path, summary: dict[str, Any]) -> StudyRun:
     best = summary["best"]
     return StudyRun(
-        place=journal.folder,
+        place=folder,
         kind="search",
         study=summary["name"],
         name=f"{summary['name']} history on {summary['data']['name']}",
         state=digest(summary),
-        write=functools.partial(_write_artifacts, journal.folder, summary),
+        write=functools.partial(_write_artifacts, folder, summary),
         metrics={"best_held_out": best["value"]} if best else {},
         failed=not best,
     )

@@ -16,6 +16,7 @@ from tqa_lib.engine.store.mlflow_links import Links
 from tqa_lib.engine.store.records import Record
 from tqa_lib.engine.store.unlisted import with_trials
 from tqa_lib.engine.store.workspace import Folder, Workspace, file_name
+from tqa_lib.identity.hashing import digest
 from tqa_lib.report.results import Results
 from tqa_lib.spec.data import Data
 
@@ -116,7 +117,7 @@ def _with_seeds(workspace: Workspace, rows: Sequence[RowEntry], count: int) -> l
     """More seeds are taken from other studies' trials, if those read the same inputs."""
     families: dict[str, list[Record]] = defaultdict(list)
     if any(len(row.trials) < count for row in rows):
-        for _, record in workspace.records():
+        for _, record in sorted(workspace.records(), key=lambda each: not each[1].merged):
             if record.family and record.is_finished:
                 families[record.family].append(record)
     inputs = functools.cache(workspace.inputs)
@@ -126,13 +127,15 @@ def _with_seeds(workspace: Workspace, rows: Sequence[RowEntry], count: int) -> l
         return all(inputs(ours).agrees_with(inputs(theirs)) for ours, theirs in pairs)
 
     def extended(row: RowEntry) -> RowEntry:
-        first = min(row.trials, default=0)
-        trials = dict.fromkeys(range(first, first + count), "-")
+        first, outdated = min(row.trials, default=0), row.outdated
+        trials = dict.fromkeys(range(first, first + count), f"-{digest(row.key)}")
         own = (workspace.folder(identity).record() for identity in row.trials.values())
         if model := next((record for record in own if record and record.is_finished), None):
             others = (record for record in families[model.family] if record.seed in trials)
             trials |= {record.seed: record.identity for record in others if agree(record, model)}
+            if reason := row.outdated.get(model.seed):  # so are all that agree with it
+                outdated = dict.fromkeys(trials.keys() - row.trials.keys(), reason) | outdated
         trials |= {seed: identity for seed, identity in row.trials.items() if seed in trials}
-        return row.model_copy(update={"trials": trials})
+        return row.model_copy(update={"trials": trials, "outdated": outdated})
 
     return list(map(extended, rows))

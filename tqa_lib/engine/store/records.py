@@ -59,6 +59,8 @@ class Record(pydantic.BaseModel):
     files_read: str = ""
     """A hash of the data files among its own inputs."""
     warnings: list[str] = []
+    merged: bool = False
+    """Whether it came from another workspace. This one's own results are reused first."""
 
     @property
     def is_finished(self) -> bool:

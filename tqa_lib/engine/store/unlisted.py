@@ -11,12 +11,28 @@ from tqa_lib.engine.store.records import Record
 from tqa_lib.engine.store.workspace import Workspace
 
 
-def with_trials(workspace: Workspace, manifest: Manifest) -> tuple[Manifest, list[str]]:
+def listed(workspace: Workspace, manifests: list[Manifest]) -> list[Manifest]:
+    """Stored manifests with their trials. One of format 1 that has any becomes one of format 2."""
+    if all(manifest.format > 1 for manifest in manifests):
+        return manifests
+    stored = [record for _, record in workspace.records()]
+    found = [
+        each if each.format > 1 else with_trials(workspace, each, stored)[0] for each in manifests
+    ]
+    for manifest in found:
+        if any(row.trials for row in manifest.rows):
+            manifest.format = max(manifest.format, 2)
+    return found
+
+
+def with_trials(
+    workspace: Workspace, manifest: Manifest, stored: list[Record] | None = None
+) -> tuple[Manifest, list[str]]:
     """The manifest with its rows' trials, from one version of each model's code, and notes."""
     setups = {row.setup for row in manifest.rows}
     data = manifest.data.fingerprint, manifest.data.split
     by_model = defaultdict(list)
-    for _, record in workspace.records():
+    for record in stored or (record for _, record in workspace.records()):
         fits = record.setup in setups and (record.data.fingerprint, record.data.split) == data
         # What a later release has trained for another study must not change a stored table.
         if fits and not record.stage and not (manifest.format == 1 and record.family):

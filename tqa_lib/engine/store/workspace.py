@@ -52,6 +52,8 @@ class Folder:
         self.path = path
         self.identity = path.name
         self.output = path / "result" / "output"
+        self.seal, self.freed = path / "result" / files.SEAL, path / "result" / ".freed.json"
+        """The seal takes the second name when the output is freed."""
 
     def record(self) -> Record | None:
         record = load(Record, self.path / "record.json")

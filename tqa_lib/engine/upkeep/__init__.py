@@ -1,0 +1,1 @@
+"""Looking after a workspace: its status and logs, merging another into it, and freeing space."""

@@ -1,0 +1,117 @@
+"""What the trials of a row, study or search have printed."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from tqa_lib.base.errors import InputError, unknown
+from tqa_lib.engine.store.manifests import Manifest, RowEntry, stored_manifests
+from tqa_lib.engine.store.queries import find_rows
+from tqa_lib.engine.store.searches import current_searches, search_job, stored_searches
+from tqa_lib.engine.store.unlisted import listed
+from tqa_lib.engine.store.workspace import Folder, Workspace
+from tqa_lib.engine.upkeep.jobs import briefs, true_status
+
+_BLOCK = 1 << 16
+
+
+class Listed(NamedTuple):
+    study: str
+    label: str
+    seed: int
+    identity: str
+
+
+def find_trials(reference: str, workspace: Workspace, seed: int | None) -> list[Listed]:
+    """Those of `STUDY`, `STUDY:ROW` or `ROW`, as the study was last run."""
+    trials = _of_study(reference, workspace) or _of_row(reference, workspace)
+    if not trials:
+        raise InputError(f"{reference} has not been run")
+    if chosen := [trial for trial in trials if seed in (None, trial.seed)]:
+        return chosen
+    seeds = ", ".join(map(str, sorted({trial.seed for trial in trials})))
+    raise InputError(f"{reference} has no seed {seed}, only {seeds}")
+
+
+def read_logs(trials: list[Listed], workspace: Workspace) -> Iterator[str]:
+    """In pieces. A stage that holds a trial up, by failing or by running, follows it once."""
+    shown: set[str] = set()
+    unstarted = set()
+    for trial in trials:
+        folder = workspace.folder(trial.identity)
+        yield from _job(f"{trial.study}:{trial.label} seed {trial.seed}", folder)
+        if not (record := folder.record()):
+            unstarted.add((trial.study, trial.seed))
+        elif record.status == "failed":
+            for stage in map(workspace.folder, record.upstream.values()):
+                if (own := stage.record()) and not own.is_finished and own.identity not in shown:
+                    shown.add(own.identity)
+                    yield from _job(f"stage {own.stage} seed {own.seed}", stage)
+    for identity, job in briefs(workspace).items() if unstarted else ():
+        if job.stage and job.status == "running" and (job.study, job.seed) in unstarted:
+            yield from _job(f"stage {job.stage} seed {job.seed}", workspace.folder(identity))
+
+
+def _of_study(name: str, workspace: Workspace) -> list[Listed]:
+    found = []
+    if search := current_searches(stored_searches(workspace)).get(name):
+        own, jobs = search.open_jobs(), briefs(workspace).items()
+        begun = {search_job(j.study, j.name): i for i, j in jobs if not j.stage}
+        for number, trial in enumerate(search.trials):
+            key = name, "trial", str(number)
+            identity = begun.get(key) if key in own else trial.attributes.get("identity")
+            found.append(Listed(name, f"trial {number}", 0, identity or "-"))
+    for manifest in listed(workspace, stored_manifests(workspace, name)[:1]):
+        found += (trial for row in manifest.rows for trial in _trials(manifest, row))
+    return found
+
+
+def _of_row(reference: str, workspace: Workspace) -> list[Listed]:
+    try:
+        rows = find_rows(reference, workspace)
+    except InputError:
+        if ":" in reference:
+            raise
+        manifests = stored_manifests(workspace)
+        names = [m.name for m in manifests] + [s.name for s in stored_searches(workspace)]
+        names += (row.key for manifest in manifests for row in manifest.rows)
+        raise unknown("study or row", reference, dict.fromkeys(names)) from None
+    found = {}
+    for name, (manifest, row) in rows.items():
+        (whole,) = listed(workspace, [manifest])
+        if trials := _trials(whole, next(each for each in whole.rows if each.key == row.key)):
+            found[name] = trials
+    if len({tuple(trial.identity for trial in trials) for trials in found.values()}) > 1:
+        raise InputError(f"{reference} is a row of several studies: {', '.join(found)}")
+    return next(iter(found.values()), [])
+
+
+def _trials(manifest: Manifest, row: RowEntry) -> list[Listed]:
+    return [Listed(manifest.name, row.key, *each) for each in sorted(row.trials.items())]
+
+
+def _job(title: str, folder: Folder) -> Iterator[str]:
+    record = folder.record()
+    yield f"==> {title}: {true_status(folder, record) if record else 'not started'} <==\n"
+    if not record:
+        return
+    end = ""
+    for block in _output(folder):
+        end = end[-_BLOCK:] + block
+        yield block
+    if not end.endswith("\n"):
+        yield "\n" if end else "(no output)\n"
+    if record.status == "failed":
+        # The details are the log's end, unless the job failed outside its own process.
+        if record.details.strip().rpartition("\n")[2] not in end:
+            yield f"{record.details.rstrip()}\n"
+        yield f"It failed: {record.error}\n"
+
+
+def _output(folder: Folder) -> Iterator[str]:
+    for _ in range(2):  # the log moves when its job ends
+        with suppress(FileNotFoundError):
+            if path := folder.log():
+                with path.open(encoding="utf-8", errors="backslashreplace", newline="") as log:
+                    yield from iter(lambda: log.read(_BLOCK), "")
+                return
