@@ -32,6 +32,7 @@ bench: install
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.gennet
 	$(BIN)/python -m benchmarks.engine
+	$(BIN)/python -m benchmarks.status
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

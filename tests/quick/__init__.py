@@ -33,6 +33,7 @@ class Server:
         self._process = subprocess.Popen(
             [sys.executable, "-B", file], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
+        self.pid = self._process.pid
 
     def run(self, command, folder, environment):
         request = {"command": command, "folder": str(folder), "environment": environment}

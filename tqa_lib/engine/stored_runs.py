@@ -48,7 +48,7 @@ def find_run(reference: str, workspace: Path, models: Mapping[str, Model]) -> St
             )
         if not part.is_whole():
             raise InputError(
-                f"the files in {part.path} are damaged. Delete that folder and"
+                f"the files in {part.path} are damaged or missing. Delete that folder and"
                 f" {folder.path.name} beside it, and run the sweep again."
             )
     model = models[record.model]

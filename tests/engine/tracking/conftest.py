@@ -3,16 +3,6 @@ import shutil
 import pytest
 
 from tests.engine.tracking.store import Store
-from tqa_lib.engine.tracking import database
-
-
-@pytest.fixture(scope="session")
-def empty_database(tmp_path_factory):
-    """Making one takes seconds."""
-    path = tmp_path_factory.mktemp("template") / "mlflow.db"
-    path.touch()
-    database.make(path)
-    return path
 
 
 @pytest.fixture

@@ -27,7 +27,8 @@ def _run(args: argparse.Namespace) -> None:
     from tqa_lib.engine.upkeep.merge import merge, study_runs
 
     workspace = Workspace(args.workspace)
-    merged = merge(workspace, Workspace(args.other))
+    other = Workspace(args.other.parent if args.other.name == workspace.store.name else args.other)
+    merged = merge(workspace, other)
     counts = merged.counts
     print(
         f"Added {plural(counts['trials'], 'trial')} and {plural(counts['stages'], 'stage')}."

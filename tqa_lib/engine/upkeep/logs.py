@@ -56,11 +56,19 @@ def _of_study(name: str, workspace: Workspace) -> list[Listed]:
     found = []
     if search := current_searches(stored_searches(workspace)).get(name):
         own, jobs = search.open_jobs(), briefs(workspace).items()
-        begun = {search_job(j.study, j.name): i for i, j in jobs if not j.stage}
+        # An earlier search of this name has numbered its trials alike.
+        begun = {
+            search_job(job.study, job.name): identity
+            for status in ("interrupted", "running")
+            for identity, job in jobs
+            if job.status == status and not job.stage
+        }
         for number, trial in enumerate(search.trials):
             key = name, "trial", str(number)
             identity = begun.get(key) if key in own else trial.attributes.get("identity")
             found.append(Listed(name, f"trial {number}", 0, identity or "-"))
+        if search.is_running():  # a stored confirmation would be that of an earlier best
+            return found
     for manifest in listed(workspace, stored_manifests(workspace, name)[:1]):
         found += (trial for row in manifest.rows for trial in _trials(manifest, row))
     return found

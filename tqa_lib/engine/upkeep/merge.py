@@ -47,7 +47,9 @@ def merge(workspace: Workspace, other: Workspace) -> Merged:
     with upkeep_lock(workspace):
         incoming = listed(other, stored_manifests(other))
         readings = Readings(workspace)
-        tables = [Table(workspace, each, readings) for each in _pinned(workspace)]
+        stored = _pinned(workspace)
+        finished = Counter({each.folder(workspace): _finished(each, workspace) for each in stored})
+        tables = [Table(workspace, each, readings) for each in stored]
         jobs = IncomingJobs(workspace, other, tables, readings)
         _add_written(workspace, other)
         jobs.bring_all()
@@ -59,7 +61,8 @@ def merge(workspace: Workspace, other: Workspace) -> Merged:
             for row in manifest.rows:
                 row.trials = {seed: jobs.place(identity) for seed, identity in row.trials.items()}
             if own:
-                remark = _complete(Table(workspace, own, readings), manifest, workspace)
+                before = finished[own.folder(workspace)]
+                remark = _complete(Table(workspace, own, readings), manifest, workspace, before)
             else:
                 remark = _add(manifest, workspace)
             merged.remarks.append(f"{_title(manifest)}: {remark}.")
@@ -132,18 +135,27 @@ def _add(manifest: Manifest, workspace: Workspace) -> str:
     return "added"
 
 
-def _complete(table: Table, incoming: Manifest, workspace: Workspace) -> str:
+def _complete(table: Table, incoming: Manifest, workspace: Workspace, finished: int) -> str:
+    """`finished` is how many runs the table had before the merge."""
     manifest = table.manifest
     before = manifest.model_copy(deep=True)
     left_out = table.complete(incoming)
     if manifest != before:
         manifest.save(workspace)
+    gained = _finished(manifest, workspace) - finished
+    remark = f"its table gains {plural(gained, 'run')}" if gained else "its table is unchanged"
     if not left_out:
-        return "the table here has all that the other has"
+        return remark
     return (
-        f"the table here leaves out {plural(left_out, 'run')} that may be of other code, settings"
+        f"{remark}, and leaves out {plural(left_out, 'run')} that may be of other code, settings"
         " or inputs. Running the study reuses those that fit"
     )
+
+
+def _finished(manifest: Manifest, workspace: Workspace) -> int:
+    trials = (identity for row in manifest.rows for identity in row.trials.values())
+    records = (workspace.folder(identity).record() for identity in trials)
+    return sum(record.is_finished for record in records if record)
 
 
 def _title(manifest: Manifest) -> str:

@@ -1,0 +1,12 @@
+import pytest
+
+from tqa_lib.engine.tracking import database
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """Making one takes seconds."""
+    path = tmp_path_factory.mktemp("template") / "mlflow.db"
+    path.touch()
+    database.make(path)
+    return path

@@ -1,0 +1,86 @@
+"""`tqa status` and `tqa logs`, while a sweep runs and after it."""
+
+from tests.commands import Tqa, snapshot
+from tests.engine.upkeep.studies import holding, jobs, write_search, write_study
+from tqa_lib.engine.store.manifests import stored_manifests
+from tqa_lib.engine.store.workspace import Workspace, save
+
+STATES = "finished", "failed", "running", "waiting"
+ROWS = '[Row("a"), Row("bad", changes={"x": -1}), Row("slow", changes={"x": 50})]'
+
+
+def counts(study):
+    return [study[state] for state in STATES]
+
+
+def test_a_sweep_as_it_runs_and_after_it_is_killed(project):
+    tqa = Tqa(write_study(project, rows=ROWS).folder)
+    with holding(project):
+        (study,) = tqa.json("status")["studies"]
+        assert (study["name"], counts(study)) == ("s", [1, 1, 1, 3])
+        assert tqa("status").splitlines()[2].split()[:6] == ["s", "1", "1", "1", "3", "about"]
+        running = tqa("logs", "s:slow")
+        assert "seed 0: running <==\nx is 50.0 and the seed 0\n" in running
+        assert "seed 1: not started" in running
+
+    before = snapshot(project.folder)
+    assert counts(tqa.json("status")["studies"][0]) == [1, 1, 0, 4]
+    assert "nothing is running" in tqa("status")
+    assert "seed 0: interrupted <==\nx is 50.0" in tqa("logs", "slow")
+    failed = tqa("logs", "s:bad", "--seed", "0")
+    assert "x is -1.0" in failed
+    assert failed.count("Traceback") == 1
+    assert failed.endswith("It failed: ValueError: a negative x\n")
+    assert tqa("logs", "s").count("==>") == 6
+    assert snapshot(project.folder) == before
+
+
+def test_time_left_goes_by_each_rows_own_trials_and_the_stages_still_due(project):
+    write_study(project, seeds=1).run()
+    for folder, taken in zip(jobs(project) + jobs(project, "warmup"), (10, 40, 3), strict=True):
+        result = folder.result().model_copy(update={"seconds": taken})
+        save(result, folder.output.with_name("result.json"))
+    tqa, workspace = Tqa(project.folder), Workspace(project.folder)
+    assert tqa.json("status")["studies"][0]["seconds_left"] == 0
+    (manifest,) = stored_manifests(workspace)
+    for row in manifest.rows:
+        row.trials |= {seed: f"{row.key}{seed}" for seed in (1, 2)}
+    for slots, seconds in ((1, 2 * 10 + 2 * 40 + 2 * 3), (2, 53), (8, 40)):
+        manifest.model_copy(update={"slots": slots}).save(workspace)
+        assert tqa.json("status")["studies"][0]["seconds_left"] == seconds
+
+
+def test_a_search_counts_its_own_trials_apart_from_its_confirmation(project):
+    write_search(project).run("--trials", "3")
+    tqa = Tqa(project.folder)
+    (search,) = tqa.json("status")["studies"]
+    assert (search["name"], search["kind"], counts(search)) == ("hunt", "search", [3, 0, 0, 0])
+    assert counts(search["confirmation"]) == [2, 0, 0, 0]
+    assert tqa("logs", "hunt").count("x is") == 5
+
+    with holding(project, "--trials", "4", "--set", "x=50"):
+        (search,) = tqa.json("status")["studies"]
+        assert (counts(search), search["confirmation"]) == ([0, 0, 1, 3], None)
+        assert tqa("logs", "hunt") == (
+            "==> hunt:trial 0 seed 0: running <==\nx is 50.0 and the seed 0\n"
+        )
+
+
+def test_a_failed_stage_shows_its_output_once(project):
+    write_study(project, seeds=1)
+    (project.folder / "level.txt").unlink()
+    project.run(status=1)
+    logs = Tqa(project.folder)("logs", "s")
+    assert logs.count("==> stage warmup seed 0: failed <==") == 1
+    assert "in warm_up" in logs
+
+
+def test_mistakes_are_named(project):
+    tqa = Tqa(project.folder)
+    assert tqa.json("status") == {"studies": []}
+    assert "nothing has been run" in tqa.refusal("logs", "s:a")
+    assert "no folder" in Tqa(project.folder / "typo").refusal("status")
+    assert not list(project.folder.iterdir())
+    write_study(project, rows='[Row("dropout")]', seeds=1).run()
+    assert "Did you mean 's:dropout'" in tqa.refusal("logs", "s:dropuot")
+    assert "no seed 3, only 0" in tqa.refusal("logs", "dropout", "--seed", "3")
