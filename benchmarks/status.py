@@ -5,11 +5,14 @@
 
 The workspace holds copies of one record of 20 epochs and 30 settings, in studies of 100 rows and 10
 seeds. A tenth of each study's trials still wait, so that its time left has to be worked out. The
-command is timed whole, start-up included, with the files in the page cache.
+command is timed whole, start-up included, with the files in the page cache. Each figure is the
+median of five runs.
 """
 
 import argparse
 import json
+import operator
+import os
 import statistics
 import subprocess
 import sys
@@ -65,31 +68,35 @@ def add_study(workspace: Workspace, name: str) -> None:
     ).save(workspace)  # fmt: skip
 
 
-def seconds(workspace: Workspace, studies: int) -> float:
+def seconds(workspace: Workspace, studies: int) -> tuple[float, float]:
+    """The command's median time on the clock, and of the CPU."""
     program = [sys.executable, "-c", "from tqa_lib.app import main; main()"]
-    began = time.monotonic()
-    output = subprocess.check_output(
-        [*program, "status", "--format", "json", "--workspace", str(workspace.root)]
-    )
-    taken = time.monotonic() - began
-    finished = [study["finished"] for study in json.loads(output)["studies"]]
-    assert finished == [ROWS * (SEEDS - 1)] * studies
-    return taken
+    command = [*program, "status", "--format", "json", "--workspace", str(workspace.root)]
+    clock, cpu = [], []
+    for _ in range(REPEATS):
+        before = os.times()
+        output = subprocess.check_output(command)
+        _, _, user, system, elapsed = map(operator.sub, os.times(), before)
+        clock.append(elapsed)
+        cpu.append(user + system)
+        finished = [study["finished"] for study in json.loads(output)["studies"]]
+        assert finished == [ROWS * (SEEDS - 1)] * studies
+    return statistics.median(clock), statistics.median(cpu)
 
 
 def measure(sizes: list[int]) -> None:
-    lines, studies = [], 0
     with tempfile.TemporaryDirectory() as folder:
         (workspace := Workspace(Path(folder))).create()
-        start_up = statistics.median(seconds(workspace, 0) for _ in range(REPEATS))
+        clock, start_up = seconds(workspace, studies := 0)
+        lines = [[0, clock, start_up]]
         for size in sorted(sizes):
             while studies * ROWS * SEEDS < size:
                 add_study(workspace, f"study{(studies := studies + 1)}")
             trials = studies * ROWS * SEEDS
-            taken = statistics.median(seconds(workspace, studies) for _ in range(REPEATS))
-            lines.append((trials, taken, 1000 * (taken - start_up) / trials))
-    headers = ["trials", f"seconds, median of {REPEATS}", "ms a trial, after start-up"]
-    print(tabulate([(0, start_up), *lines], headers, floatfmt=("", ".2f", ".3f"), intfmt=","))
+            clock, cpu = seconds(workspace, studies)
+            lines.append([trials, clock, cpu, 1000 * (cpu - start_up) / trials])
+    headers = ["trials", "seconds", "CPU seconds", "CPU ms a trial, after start-up"]
+    print(tabulate(lines, headers, floatfmt=("", ".2f", ".2f", ".3f"), intfmt=","))
 
 
 if __name__ == "__main__":

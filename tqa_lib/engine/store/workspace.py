@@ -52,8 +52,15 @@ class Folder:
         self.path = path
         self.identity = path.name
         self.output = path / "result" / "output"
-        self.seal, self.freed = path / "result" / files.SEAL, path / "result" / ".freed.json"
-        """The seal takes the second name when the output is freed."""
+
+    @property
+    def seal(self) -> Path:
+        return self.output.with_name(files.SEAL)
+
+    @property
+    def freed(self) -> Path:
+        """The name that the seal takes when the output is freed."""
+        return self.output.with_name(".freed.json")
 
     def record(self) -> Record | None:
         record = load(Record, self.path / "record.json")

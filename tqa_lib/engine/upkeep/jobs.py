@@ -15,9 +15,9 @@ class Brief(pydantic.BaseModel):
 
     name: str
     study: str
-    model: str
     stage: str | None
     seed: int
+    upstream: dict[str, str]
     status: Status = "running"
     family: str = ""
 

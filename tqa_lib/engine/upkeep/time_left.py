@@ -5,11 +5,20 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
+import pydantic
+
 from tqa_lib.engine.store.manifests import Manifest
-from tqa_lib.engine.store.workspace import Folder, Workspace
+from tqa_lib.engine.store.workspace import Folder, Workspace, load
 from tqa_lib.engine.upkeep.jobs import Brief
 
-_ENOUGH = 9
+_PER_ROW, _PER_MODEL, _PER_SEARCH = 3, 9, 27
+"""How many trials are timed. A file is read for each."""
+
+
+class _Timed(pydantic.BaseModel):
+    """Part of a `Result`."""
+
+    seconds: float
 
 
 class TimeLeft:
@@ -23,14 +32,15 @@ class TimeLeft:
         rows = [row for row in manifest.rows if not all(map(self._has_ended, row.trials.values()))]
         models = {
             model: self._sample(
-                i for r in manifest.rows if r.model == model for i in r.trials.values()
+                (i for r in manifest.rows if r.model == model for i in r.trials.values()),
+                _PER_MODEL,
             )
             for model in {row.model for row in rows}
         }
         costs = {model: self._cost(sample) for model, sample in models.items()}
         left: dict[object, float] = {}
         for row in rows:
-            cost, stages = self._cost(self._sample(row.trials.values()))
+            cost, stages = self._cost(self._sample(row.trials.values(), _PER_ROW))
             if cost is None:
                 cost, stages = costs[row.model]
             if cost is None:
@@ -46,7 +56,7 @@ class TimeLeft:
         """By the mean of the latest trials, since some are stopped early."""
         if not running and not waiting:
             return 0.0
-        folders = map(self._workspace.folder, ended[-3 * _ENOUGH :] or running)
+        folders = map(self._workspace.folder, ended[-_PER_SEARCH:] or running)
         if not (seconds := [each for each in map(self._length, folders) if each is not None]):
             return None
         cost = statistics.fmean(seconds)
@@ -62,29 +72,29 @@ class TimeLeft:
     def _running(self, identities: Iterable[object]) -> int:
         return sum(self._status(identity) == "running" for identity in identities)
 
-    def _sample(self, identities: Iterable[str]) -> list[Folder]:
+    def _sample(self, identities: Iterable[str], size: int) -> list[Folder]:
         """A few finished trials, else those that are running."""
         listed = list(identities)
         for status in ("finished", "running"):
-            if found := list(islice((i for i in listed if self._status(i) == status), _ENOUGH)):
+            if found := list(islice((i for i in listed if self._status(i) == status), size)):
                 return list(map(self._workspace.folder, found))
         return []
 
     def _cost(self, sample: Sequence[Folder]) -> tuple[float | None, dict[str, float]]:
         """A trial's seconds, and those of each family of stages behind it."""
         seconds = [each for each in map(self._length, sample) if each is not None]
-        if not seconds or not (record := sample[0].record()):
+        if not seconds:
             return None, {}
         stages = {
-            self._jobs[identity].family: result.seconds
-            for identity in record.upstream.values()
-            if identity in self._jobs and (result := self._workspace.folder(identity).result())
+            self._jobs[identity].family: self._length(self._workspace.folder(identity)) or 0
+            for identity in self._jobs[sample[0].identity].upstream.values()
+            if identity in self._jobs
         }
         return statistics.median(seconds), stages
 
     def _length(self, folder: Folder) -> float | None:
         """What a job took, or will take at its pace so far."""
-        if result := folder.result():
+        if result := load(_Timed, folder.output.with_name("result.json")):
             return result.seconds
         if not (record := folder.record()) or not (history := record.history):
             return None
