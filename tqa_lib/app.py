@@ -8,7 +8,19 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from tqa_lib.cli.commands import compare, export, gc, logs, merge, run, status, sweep, table, ui
+from tqa_lib.cli.commands import (
+    compare,
+    export,
+    gc,
+    logs,
+    merge,
+    report,
+    run,
+    status,
+    sweep,
+    table,
+    ui,
+)
 from tqa_lib.cli.status import exit_status
 from tqa_lib.qa.commands import diagram, inspect, predict
 
@@ -20,7 +32,19 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     daily = status, logs, merge, gc
-    for module in (run, sweep, table, compare, export, *daily, inspect, predict, diagram, ui):
+    for module in (
+        run,
+        sweep,
+        table,
+        compare,
+        export,
+        report,
+        *daily,
+        inspect,
+        predict,
+        diagram,
+        ui,
+    ):
         module.add_commands(commands)
     args = parser.parse_args(argv)
     sys.exit(exit_status(lambda: args.run(args)))

@@ -84,3 +84,14 @@ def test_mistakes_are_named(project):
     write_study(project, rows='[Row("dropout")]', seeds=1).run()
     assert "Did you mean 's:dropout'" in tqa.refusal("logs", "s:dropuot")
     assert "no seed 3, only 0" in tqa.refusal("logs", "dropout", "--seed", "3")
+
+
+def test_a_table_across_a_setting_is_one_study(project):
+    write_study(project, rows='[Row("a")]').run("--across", "x=1,2,-1", status=1)
+    tqa = Tqa(project.folder)
+    (study,) = tqa.json("status")["studies"]
+    assert (counts(study), study["overrides"]) == ([4, 2, 0, 0], {"x": "1,2,-1"})
+    assert tqa("logs", "s").count("==>") == tqa("logs", "s:a").count("==>") == 6
+    assert tqa("logs", "s:2/a", "--seed", "1") == (
+        "==> s:2/a seed 1: finished <==\nx is 2.0 and the seed 1\n"
+    )

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tqa_lib.engine.plan.settings.overrides import Overrides
     from tqa_lib.engine.store.manifests import Manifest
     from tqa_lib.engine.store.workspace import Workspace
-    from tqa_lib.report.results import Results, RowResults
+    from tqa_lib.report.results import Across, Results, RowResults
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -34,12 +34,17 @@ def add_commands(commands: flags.Commands) -> None:
 def _run(args: argparse.Namespace) -> None:
     from tqa_lib.base.progress import console
     from tqa_lib.report.formats.render import render
+    from tqa_lib.report.results import parts
 
-    results = _exported(args) if _is_file(args) else _stored(args)
+    results = _narrowed(_exported(args) if _is_file(args) else _stored(args), args.across)
     print(render(results, args.format).rstrip("\n"))
-    short = [row for row in results.rows if len(row.runs) < (args.seeds or 0)]
-    if short:
-        counts = ", ".join(f"{row.key} has {len(row.runs)}" for row in short)
+    counts = ", ".join(
+        f"{value}{'/' * bool(value)}{row.key} has {len(row.runs)}"
+        for value, part in parts(results).items()
+        for row in part.rows
+        if len(row.runs) < (args.seeds or 0)
+    )
+    if counts:
         console.print(
             f"Fewer than the {args.seeds} seeds asked for: {counts}. This command trains nothing;"
             f" run the study with --seeds {args.seeds} for the rest.",
@@ -57,22 +62,34 @@ def _is_file(args: argparse.Namespace) -> bool:
     return looks_so and args.name not in study_names(args.workspace)
 
 
-def _exported(args: argparse.Namespace) -> "Results":
-    from tqa_lib.engine.plan.rows import pick
+def _exported(args: argparse.Namespace) -> "Results | Across":
     from tqa_lib.report.formats.export import read_export
-    from tqa_lib.report.results import TrialCounts
+    from tqa_lib.report.results import Across
 
     for flag in ("data", "split", "set", "config"):
         if getattr(args, flag):
             raise InputError(f"an export holds a single table, so --{flag} cannot choose another")
     results = read_export(flags.path(args.name))
+    if isinstance(results, Across):
+        results = replace(results, parts={k: _cut(v, args) for k, v in results.parts.items()})
+    else:
+        results = _cut(results, args)
+    if not results.runs:
+        raise InputError(f"{args.name} has no finished run of these rows and seeds")
+    return results
+
+
+def _cut(results: "Results", args: argparse.Namespace) -> "Results":
+    """The rows and seeds that the flags ask for."""
+    from tqa_lib.engine.plan.rows import pick
+    from tqa_lib.report.results import TrialCounts
+
     keys = [row.key for row in results.rows]
     chosen = pick("row", args.rows, keys) if args.rows else keys
     rows = [row for row in results.rows if row.key in chosen]
     if args.seeds:
         rows = [_with_seeds(row, args.seeds) for row in rows]
-    if not (trials := {run.identity for row in rows for run in row.runs}):
-        raise InputError(f"{args.name} has no finished run of these rows and seeds")
+    trials = {run.identity for row in rows for run in row.runs}
     return replace(results, rows=tuple(rows), trials=TrialCounts(reused=len(trials)))
 
 
@@ -84,21 +101,36 @@ def _with_seeds(row: "RowResults", count: int) -> "RowResults":
     return replace(row, runs=tuple(run for run in row.runs if run.seed in seeds), missing=missing)
 
 
-def _stored(args: argparse.Namespace) -> "Results":
+def _stored(args: argparse.Namespace) -> "Results | Across":
     from tqa_lib.engine.plan.rows import pick
-    from tqa_lib.engine.store.queries import gather
+    from tqa_lib.engine.store.queries import gather_table
     from tqa_lib.engine.store.workspace import Workspace
 
     workspace = Workspace(args.workspace)
     manifest = _manifest(workspace, args)
     rows = args.rows and pick("row", args.rows, [row.key for row in manifest.rows])
-    results = gather(workspace, manifest, rows, args.seeds)
-    if not any(row.runs for row in results.rows):
+    results = gather_table(workspace, manifest, rows, args.seeds)
+    if not results.runs:
         raise InputError(
             f"{manifest.name} has no finished run on {manifest.data.name} with these settings"
             f" in the workspace {workspace.root}"
         )
     return results
+
+
+def _narrowed(results: "Results | Across", flag: list[str]) -> "Results | Across":
+    """The groups of columns that `--across` names."""
+    from tqa_lib.engine.plan.across import parse
+    from tqa_lib.engine.plan.rows import pick
+    from tqa_lib.report.results import Across
+
+    if not flag:
+        return results
+    setting, values = parse(flag)
+    if not isinstance(results, Across) or results.setting != setting:
+        raise InputError(f"{results.name} was not last run across {setting}")
+    chosen = pick(f"value of {setting}", values, list(results.parts))
+    return Across(setting, {value: results.parts[value] for value in chosen})
 
 
 def _manifest(workspace: "Workspace", args: argparse.Namespace) -> "Manifest":

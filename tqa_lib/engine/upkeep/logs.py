@@ -69,8 +69,9 @@ def _of_study(name: str, workspace: Workspace) -> list[Listed]:
             found.append(Listed(name, f"trial {number}", 0, identity or "-"))
         if search.is_running():  # a stored confirmation would be that of an earlier best
             return found
-    for manifest in listed(workspace, stored_manifests(workspace, name)[:1]):
-        found += (trial for row in manifest.rows for trial in _trials(manifest, row))
+    for latest in stored_manifests(workspace, name)[:1]:
+        for part in listed(workspace, latest.parts(workspace)):
+            found += (trial for row in part.rows for trial in _trials(part, row))
     return found
 
 
@@ -84,18 +85,19 @@ def _of_row(reference: str, workspace: Workspace) -> list[Listed]:
         names = [m.name for m in manifests] + [s.name for s in stored_searches(workspace)]
         names += (row.key for manifest in manifests for row in manifest.rows)
         raise unknown("study or row", reference, dict.fromkeys(names)) from None
-    found = {}
-    for name, (manifest, row) in rows.items():
+    found: dict[str, list[Listed]] = {}
+    for manifest, row in rows.values():
         (whole,) = listed(workspace, [manifest])
         if trials := _trials(whole, next(each for each in whole.rows if each.key == row.key)):
-            found[name] = trials
+            found.setdefault(f"{manifest.name}:{row.key}", []).extend(trials)
     if len({tuple(trial.identity for trial in trials) for trials in found.values()}) > 1:
         raise InputError(f"{reference} is a row of several studies: {', '.join(found)}")
     return next(iter(found.values()), [])
 
 
 def _trials(manifest: Manifest, row: RowEntry) -> list[Listed]:
-    return [Listed(manifest.name, row.key, *each) for each in sorted(row.trials.items())]
+    label = f"{manifest.across.value}/{row.key}" if manifest.across else row.key
+    return [Listed(manifest.name, label, *each) for each in sorted(row.trials.items())]
 
 
 def _job(title: str, folder: Folder) -> Iterator[str]:

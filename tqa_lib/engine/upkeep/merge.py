@@ -16,7 +16,7 @@ from tqa_lib.base.plurals import plural
 from tqa_lib.engine.plan.reuse import identities
 from tqa_lib.engine.store.locks import upkeep_lock
 from tqa_lib.engine.store.manifests import BaselineEntry, Manifest, stored_manifests
-from tqa_lib.engine.store.queries import gather
+from tqa_lib.engine.store.queries import gather_table
 from tqa_lib.engine.store.records import StoredBaseline
 from tqa_lib.engine.store.searches import stored_searches
 from tqa_lib.engine.store.unlisted import listed
@@ -79,8 +79,9 @@ def study_runs(merged: Merged, workspace: Workspace) -> Iterator[StudyRun]:
     from tqa_lib.engine.search.run import search_run  # Optuna is slow to import
     from tqa_lib.engine.sweep import table_run
 
-    for manifest in merged.manifests:
-        if (results := gather(workspace, manifest)).runs:
+    firsts = (first for each in merged.manifests for first in each.parts(workspace)[:1])
+    for manifest in {each.folder(workspace): each for each in firsts}.values():
+        if (results := gather_table(workspace, manifest)).runs:
             yield table_run(manifest, results, workspace)
     for folder in merged.searches:
         if (summary := folder / "search.json").exists():

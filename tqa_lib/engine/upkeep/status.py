@@ -1,7 +1,8 @@
 """How far every study and search in a workspace has got."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tqa_lib.engine.store.manifests import Manifest, stored_manifests
@@ -42,7 +43,7 @@ def status(workspace: Workspace) -> list[Progress]:
     reader = _Reader(workspace)
     latest: dict[str, Progress] = {}
     others = []
-    for manifest in listed(workspace, manifests):
+    for manifest in _tables(listed(workspace, manifests), workspace):
         if manifest.name not in latest:
             latest[manifest.name] = reader.of_study(manifest)
         elif any(i in reader.running for row in manifest.rows for i in row.trials.values()):
@@ -56,6 +57,27 @@ def status(workspace: Workspace) -> list[Progress]:
         if job.stage and (owner := latest.get(job.study)):
             (owner.confirmation or owner).running_stages += 1
     return sorted([*latest.values(), *others], key=lambda progress: progress.name)
+
+
+def _tables(manifests: list[Manifest], workspace: Workspace) -> Iterator[Manifest]:
+    """Each table once. One that goes across a setting has the rows of all its parts."""
+    stored = {manifest.folder(workspace).name: manifest for manifest in manifests}
+    for name in list(stored):
+        if not (first := stored.get(name)):
+            continue
+        if not first.across:
+            yield first
+            continue
+        folders = first.across.folders
+        parts = [stored.pop(each) for each in folders.values() if each in stored] or [first]
+        names = ", ".join(dict.fromkeys(part.data.name for part in parts))
+        yield first.model_copy(
+            update={
+                "rows": [row for part in parts for row in part.rows],
+                "data": replace(first.data, name=names),
+                "overrides": first.overrides | {first.across.setting: ",".join(folders)},
+            }
+        )
 
 
 class _Reader:
