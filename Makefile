@@ -33,6 +33,8 @@ bench: install
 	$(BIN)/python -m benchmarks.gennet
 	$(BIN)/python -m benchmarks.engine
 	$(BIN)/python -m benchmarks.status
+	$(BIN)/python -m benchmarks.outside
+	$(BIN)/python -m benchmarks.inputs
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
