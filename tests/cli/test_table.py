@@ -36,6 +36,6 @@ def test_a_table_across_a_setting_is_merged_exported_and_cut(project, tmp_path):
     tqa("export", "--out", tmp_path)
     for source in ("s", tmp_path / "s.json.gz"):
         (row,) = tqa.json("table", source, "--seeds", "1")["rows"]
-        assert [cell["mean"] for cell in row["columns"].values()] == [101, 102]
+        assert [row["columns"][f"{x}/score"]["mean"] for x in (1, 2)] == [101, 102]
         tqa("table", source, "--seeds", "3", "--across", "x=2")
         assert "asked for: 2/a has 2." in tqa.said

@@ -20,7 +20,7 @@ import pytest
 
 from tests.commands import Tqa, snapshot
 from tests.engine.tracking.store import Store
-from tests.lab import ROOT, Lab, means
+from tests.lab import ROOT, means
 from tqa_lib import load_search
 from tqa_lib.cli.flags import TABLE_FORMATS
 from tqa_lib.engine.store.freshness import NO_RECORD
@@ -115,7 +115,7 @@ def test_a_search_goes_on_and_its_best_config_is_used(old):
     assert (longer["search"]["trials"][:6], longer["search"]["outdated"]) == (earlier, NO_RECORD)
 
 
-def test_mlflow_keeps_its_runs_and_their_weights_are_then_stored_once(old):
+def test_mlflow_keeps_its_runs_and_their_weights_are_then_stored_once(old, lab):
     def run_ids():
         client = Store(old.folder).client
         runs = client.search_runs([each.experiment_id for each in client.search_experiments()])
@@ -125,10 +125,7 @@ def test_mlflow_keeps_its_runs_and_their_weights_are_then_stored_once(old):
         return [path.stat().st_ino for path in old.folder.rglob("weights.txt")]
 
     before = run_ids()
-    lab = Lab(old.folder.parent)
-    lab.folder = old.folder
-    table = lab.json("toy.py", *WORKING, "--keep-older")
-    lab.run("hunt.py", "--keep-older")
+    table = lab.json("project/hunt.py", "--keep-older", "--workspace", old.folder)
     assert run_ids() == before
     assert len(set(weights())) == len(weights()) == 16
     Tqa(old.folder)("gc", "--yes")
