@@ -96,7 +96,7 @@ def is_models(file: str) -> bool:
 
 def file_of(module: ModuleType | None) -> str:
     """Read without `getattr`, which a lazy module would answer by importing itself."""
-    if not isinstance(module, ModuleType):
+    if not issubclass(type(module), ModuleType):  # cffi's libraries only pretend to be modules
         return ""
     file = object.__getattribute__(module, "__dict__").get("__file__")
     return file if isinstance(file, str) and file.startswith("/") else ""

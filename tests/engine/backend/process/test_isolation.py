@@ -187,3 +187,17 @@ def test_a_global_that_prepare_sets_is_pointed_out(project):
         model="prepare=prepare",
     )
     assert "`prepare` changed VOCABULARY" in project.text()
+
+
+def test_a_script_may_have_imported_what_only_pretends_to_be_a_module(project):
+    project.study(
+        """
+        class Library:
+            __slots__, __class__ = (), type(os)
+
+        sys.modules["lib"] = Library()
+        def train(config, trial):
+            return 1
+        """
+    )
+    assert project.scores() == {"a": 1}
