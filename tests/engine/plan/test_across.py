@@ -118,3 +118,15 @@ def test_flags_choose_values_and_keep_the_studys_names_for_them():
 def test_what_could_not_be_one_table_is_refused(across, flags, more, message):
     with pytest.raises(InputError, match=message):
         labels(across, *flags, **more)
+
+
+def test_values_may_be_the_scripts_own_objects_and_one_may_fail(project):
+    body = """
+    def small(): return 1
+    def broken(): raise OSError("no such data")
+    def train(config, trial): return config["load"]()
+    """
+    project.study(body, config='{"load": small}', study='across={"load": [small, broken]}')
+    table = project.run(status=1)
+    assert cells(table).items() >= {"small/score": 1, "broken/score": None}.items()
+    assert table["rows"][0]["missing"] == {"0": "broken: OSError: no such data"}

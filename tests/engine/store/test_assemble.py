@@ -86,3 +86,24 @@ def test_a_function_is_computed_in_the_trial_and_is_part_of_its_identity(project
     assert project.due() == 0
     project.edit("labels == 1", "labels == 0")
     assert cells(project.run())["recall"] == 0
+
+
+def test_an_edit_inside_the_metrics_declaration_trains_again(project):
+    body = """
+    import functools, numpy
+    def train(config, trial): return Outcomes(labels=[1, 2], predictions=[3, 5])
+    """
+    project.study(body, model='metrics=[Metric("f", function=functools.partial(numpy.dot))]')
+    project.edit(SCORE, 'metric=Metric("g", function=lambda labels, said: said.max())')
+    assert cells(project.run()) == {"all": 5, "g": 5, "f": 13}
+    project.edit("numpy.dot", "numpy.vdot")
+    assert project.due()
+    project.edit("numpy.vdot", "numpy.dot")
+    project.edit("said.max()", "said.min()")
+    assert project.due()
+
+
+def test_a_number_that_is_already_in_percent_is_pointed_out(project):
+    project.study("def train(config, trial): return 81.5")
+    project.edit(f", {SCORE}", "")
+    assert "shown times 100" in project.run()["notes"][0]

@@ -65,7 +65,11 @@ class Contents:
             figures = {own["seconds"]: result.seconds}
             if stored := folder.outcomes():
                 outcomes = stored.restore()
+                # A function's value stands in for every score, and says nothing of any group.
+                whole = outcomes.resampled and outcomes.scores.min() == outcomes.scores.max()
                 for column, groups in columns.items():
+                    if groups and whole:
+                        continue
                     if (scores := outcomes.scores[outcomes.within(groups)]).size:
                         figures[own[f"final/{column}"]] = float(scores.mean())
             # MLflow shows a metric's highest step, so a final value cannot share a curve's key.
