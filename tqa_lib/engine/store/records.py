@@ -53,6 +53,8 @@ class Record(pydantic.BaseModel):
     """
     parts: dict[str, str] = {}
     """What went into `family`, so that a difference can be named."""
+    script: str = ""
+    """The file that ran the study, within its project, if there was one."""
     types: dict[str, str] = {}
     """The class of each group of settings."""
     inputs: list[str] = []
@@ -60,6 +62,8 @@ class Record(pydantic.BaseModel):
     files_read: str = ""
     """A hash of the data files among its own inputs."""
     warnings: list[str] = []
+    merged: bool = False
+    """Whether it came from another workspace. This one's own results are reused first."""
 
     @property
     def is_finished(self) -> bool:

@@ -53,6 +53,15 @@ class Folder:
         self.identity = path.name
         self.output = path / "result" / "output"
 
+    @property
+    def seal(self) -> Path:
+        return self.output.with_name(files.SEAL)
+
+    @property
+    def freed(self) -> Path:
+        """The name that the seal takes when the output is freed."""
+        return self.output.with_name(".freed.json")
+
     def record(self) -> Record | None:
         record = load(Record, self.path / "record.json")
         if record and not record.family and self.result():  # format 1 went by the result alone
