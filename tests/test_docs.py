@@ -158,6 +158,11 @@ def test_the_search_page_searches_the_tutorials_model(project):
     assert [trial["state"] for trial in found["search"]["trials"]] == ["complete"] * 2
 
 
+def test_the_readme_opens_with_the_example_of_tqa_run():
+    first_screen = "\n".join((ROOT / "README.md").read_text().splitlines()[:24])
+    assert blocks("any-script.md", "sh")[0] in first_screen
+
+
 def test_set_reads_each_value_as_the_manual_says():
     names = {"Callable": Callable, "Literal": Literal, "math": math}
     for line in table_under((DOCS / "settings.md").read_text(), "How `--set` reads a value"):
