@@ -13,7 +13,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.ensemble import GradientBoostingRegressor
 
 import tqa_lib
-from tests.lab import ROOT, TQA, means
+from tests.lab import ROOT
 from tqa_lib import app
 from tqa_lib.engine.plan.settings.configs import Typed, changed
 from tqa_lib.report.formats.pair import render_pair, sides
@@ -133,9 +133,9 @@ def test_every_export_is_reported():
     assert stored == {name for _, _, name in REPORTED}
 
 
-def test_the_tutorial_prints_what_it_shows(lab):
-    (lab.folder / "diabetes.py").write_text(blocks("own-model.md", "python")[0])
-    assert lab.run("diabetes.py")[0] == blocks("own-model.md", "text")[0]
+def test_the_tutorial_prints_what_it_shows(project):
+    project.write(project.script, blocks("own-model.md", "python")[0])
+    assert project.text() == blocks("own-model.md", "text")[0]
 
     x, y = load_diabetes(return_X_y=True)
     errors = [
@@ -147,8 +147,7 @@ def test_the_tutorial_prints_what_it_shows(lab):
         - y[300:]
         for n in range(3)
     ]
-    table = lab.json(TQA, "table", "diabetes")
-    assert means(table)["full"] == pytest.approx(np.abs(errors).mean())
+    assert project.scores()["full"] == pytest.approx(np.abs(errors).mean())
 
 
 def test_the_search_page_searches_the_tutorials_model(project):
