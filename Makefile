@@ -6,9 +6,9 @@ BIN := .venv/bin
 # What the default models need. Without it they fetch the same on first use.
 install: .venv/pipeline
 
-# A first look, with two seeds in place of three. The script itself then trains only the third.
+# A first look on the sample, with half of the paper's ten epochs.
 table2: install
-	$(BIN)/python sweeps/ablation_table2.py --seeds 2 $(ARGS)
+	$(BIN)/python sweeps/ablation_table2.py --set train.epochs=5 $(ARGS)
 
 ui: .venv/installed
 	$(BIN)/tqa ui $(ARGS)

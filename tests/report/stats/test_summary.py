@@ -54,6 +54,14 @@ def test_a_verdict_needs_seeds_and_clusters(seeds, clusters, verdict, withheld):
     assert (comparison.verdict, comparison.withheld) == (verdict, withheld)
 
 
+def test_few_clusters_are_enough_to_say_that_nothing_was_decided():
+    names = [number % 6 for number in range(200)]
+    parent = row("a", right(140), right(150), right(160), clusters=names, published={"all": 9})
+    runs = right(139), right(150), right(158)
+    child = row("b", *runs, clusters=names, published={"all": 8}, parent="a")
+    assert overall(study(parent, child))["b"].verdict == "inconclusive"
+
+
 def test_verdicts_speak_of_the_paper_only_for_its_own_experiment():
     official = ablation("official")
     assert summarise(official).scope == "the paper"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from tqa_lib.report.results import Results, RowResults
 from tqa_lib.report.stats.columns import TableColumn
-from tqa_lib.report.stats.intervals import Interval, holm, p_against_run
+from tqa_lib.report.stats.intervals import LEVEL, Interval, holm, p_against_run
 from tqa_lib.report.stats.pairing import pairing
 from tqa_lib.report.stats.samples import Method, line_up
 from tqa_lib.report.stats.verdicts import Claim, Verdict, claim, verdict
@@ -44,7 +44,9 @@ class Comparison:
             return ""
         if min(self.seeds) < MIN_SEEDS:
             return "too few seeds"
-        if self.clusters is not None and self.clusters < MIN_CLUSTERS:
+        # Few clusters can make an interval too narrow. One that decides nothing misleads nobody.
+        decides = any(p is None or p < LEVEL for p in (self.p_holm, self.p_size))
+        if self.clusters is not None and self.clusters < MIN_CLUSTERS and decides:
             return "too few clusters"
         return "" if self.interval else "no interval"
 
