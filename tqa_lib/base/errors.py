@@ -16,6 +16,10 @@ class SetupError(TrialError):
     """A trial has failed in a way that suggests that every trial will."""
 
 
+class DivergedError(TrialError, FloatingPointError, ValueError):
+    """A trial's score is NaN or infinite. To a search that is a bad config, and not a fault."""
+
+
 def unknown(kind: str, given: str, valid: Iterable[str]) -> InputError:
     """The error for a name that does not exist, naming the nearest one that does."""
     names = list(valid)

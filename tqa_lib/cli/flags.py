@@ -76,6 +76,35 @@ def add_sweep(parser: argparse.ArgumentParser, declared: Study | Search | None =
     if isinstance(declared, Search):
         parser.add_argument("--trials", type=count, metavar="N", help="the total of trials")
         parser.add_argument("--models", type=names, metavar="A,B", help="search only these")
+        parser.add_argument(
+            "--ablate",
+            action="store_true",
+            help="also compare the best config with each setting put back to its default",
+        )
+    else:
+        _add_tuning(parser)
+    parser.add_argument(
+        "--repeats",
+        type=count,
+        metavar="N",
+        help="score a config by its mean over N seeds",
+    )
+
+
+def _add_tuning(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tune",
+        action="append",
+        default=[],
+        metavar="KEY=VALUES",
+        help="tune a setting for each row: LO..HI, LO..HI:log, LO..HI:STEP or A,B; repeatable",
+    )
+    parser.add_argument(
+        "--trials", type=count, metavar="N", help="configs tried for each row (default: 20)"
+    )
+    parser.add_argument(
+        "--tune-on", metavar="METRIC", help="the metric that tuning optimises (default: the first)"
+    )
 
 
 def _add_running(parser: argparse.ArgumentParser) -> None:

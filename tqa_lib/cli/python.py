@@ -1,6 +1,7 @@
 """`run`: a sweep from Python, with its flags as keywords."""
 
 import argparse
+import dataclasses
 import json
 import sys
 from collections.abc import Iterator, Mapping
@@ -16,7 +17,7 @@ from tqa_lib.spec.search import Search
 from tqa_lib.spec.study import Study
 
 _LISTED = ("rows", "models")
-_REPEATED = ("input", "set", "across")
+_REPEATED = ("input", "set", "across", "tune")
 
 
 def run(declared: Study | Search, **options: Any) -> Any:
@@ -30,6 +31,9 @@ def run(declared: Study | Search, **options: Any) -> Any:
     Raises:
         InputError: If the study, a keyword or the data cannot be used.
     """
+    if isinstance(declared, Study) and isinstance(options.get("tune"), Mapping):
+        # Its values may be any objects, which a trial's process finds in the study.
+        declared = dataclasses.replace(declared, tune={**declared.tune, **options.pop("tune")})
     return calls.call(declared, lambda: _run(declared, options))
 
 

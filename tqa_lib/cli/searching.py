@@ -4,48 +4,63 @@ import dataclasses
 import json
 import shlex
 from collections import Counter
+from collections.abc import Iterator
 
 import optuna
 from optuna.samplers import RandomSampler
 
 from tqa_lib.base.errors import InputError
+from tqa_lib.base.plurals import plural
 from tqa_lib.base.progress import console
 from tqa_lib.cli.sweeping import Answer, Session
 from tqa_lib.engine.plan.settings.overrides import Overrides
-from tqa_lib.engine.search.continuing import choose_journal
-from tqa_lib.engine.search.journal import Journal, Setting, counted
+from tqa_lib.engine.search.confirmation import Confirmation
+from tqa_lib.engine.search.continuing import Continuation, choose_journal, inherit
+from tqa_lib.engine.search.journal import Journal, scored
+from tqa_lib.engine.search.objective import SearchObjective
 from tqa_lib.engine.search.results import SearchResults
 from tqa_lib.engine.search.run import Found, run_search
-from tqa_lib.engine.search.spaces import fitting_spaces, named_spaces, sample
+from tqa_lib.engine.search.spaces import check_spaces, fitting_spaces, named_spaces, sample
+from tqa_lib.engine.store.workspace import file_name
 from tqa_lib.report.formats.render import render
 from tqa_lib.spec.data import HELD_OUT
 from tqa_lib.spec.search import Search
 
 
 def search(declared: Search, session: Session) -> Answer:
-    args = session.args
+    args, planner = session.args, session.planner
     if args.rows:
         raise InputError("a search has no rows. --models narrows it, and --set fixes a setting.")
+    total, repeats = args.trials or declared.trials, args.repeats or declared.repeats
+    if min(total, repeats, declared.seeds) < 1:
+        raise InputError("a search's trials, repeats and seeds must each be at least 1")
     overrides = Overrides.parse(args.config, args.set)
     spaces = named_spaces(declared, args.models)
     overrides.check([space.model for space in spaces])
-    reported = session.planner.open_data(declared.data, args.data, args.split)
-    held_out = session.planner.open_data(declared.data, args.data, HELD_OUT)
+    reported = planner.open_data(declared.data, args.data, args.split)
+    held_out = planner.open_data(declared.data, args.data, HELD_OUT)
     spaces = fitting_spaces(spaces, held_out)
-    setting = Setting(declared, spaces, held_out, overrides)
-    journal, reasons = choose_journal(setting, session.planner, session.reuse)
-    total, seeds = args.trials or declared.trials, args.seeds or declared.seeds
+    # Every config has the same seeds, so that configs share stages and luck.
+    objective = SearchObjective(
+        declared.name, spaces[0].model.metric, held_out, range(repeats), planner, spaces, overrides
+    )
+    home = session.workspace.store / "searches" / file_name(declared.name)
+    continued = inherit(choose_journal(home, objective, session.reuse), session.reuse)
+    check_spaces(spaces, overrides)
+    journal, reasons = continued.journal, list(_reasons(continued, total))
+    asked = Confirmation(reported, args.seeds or declared.seeds, args.ablate)
     if args.dry_run:
-        asked = journal, reasons, total, seeds
-        return Answer.of_dry_run(lambda as_json: _dry_run(*asked, as_json), args.format)
+        facts = journal, reasons, total, asked
+        return Answer.of_dry_run(lambda as_json: _dry_run(*facts, as_json), args.format)
     if args.debug:
         point = sample(optuna.create_study(sampler=RandomSampler(0)).ask(), spaces, overrides)
         label = ", ".join(f"{name}={value}" for name, value in point.changes.items())
-        return Answer.of_debugging(setting.job(label, point, session.planner), session)
+        job = dataclasses.replace(objective.job(0, point), label=label)
+        return Answer.of_debugging(job, session)
     for line in reasons:
         console.print(line)
     with session.runner() as runner:
-        found = run_search(journal, setting, reported, total, seeds, runner)
+        found = run_search(journal, total, declared.grace, asked, runner)
     _announce(found)
     failed = not found.confirmation or found.counts.failed or found.confirmation.trials.failed
     return Answer(
@@ -53,25 +68,44 @@ def search(declared: Search, session: Session) -> Answer:
     )
 
 
-def _dry_run(journal: Journal, reasons: list[str], total: int, seeds: int, as_json: bool) -> str:
-    done = counted(study) if (study := journal.stored()) else 0
-    due = max(total - done, 0)
+def _reasons(continued: Continuation, total: int) -> Iterator[str]:
+    journal, lost = continued.journal, f"{plural(continued.left_out, 'trial')}: {continued.cause}"
+    if journal.outdated:
+        yield f"Keeping {plural(len(scored(journal.trials())), 'trial')}: {journal.outdated}"
+    if journal.inherited:
+        kept = f"The search has changed, and goes on from {plural(len(journal.inherited), 'trial')}"
+        yield kept + (f", without {lost}" if continued.left_out else "")
+        if len(journal.inherited) >= total:
+            yield f"To try anything new, give it more than --trials {len(journal.inherited)}"
+    elif continued.left_out:
+        yield f"The search starts over, without its {lost}"
+
+
+def _dry_run(
+    journal: Journal, reasons: list[str], total: int, asked: Confirmation, as_json: bool
+) -> str:
+    configs, repeats = len(scored(journal.trials())), len(journal.objective.seeds)
+    done, due = configs * repeats, max(total - configs, 0) * repeats
     if as_json:
         counts = {"run": due, "reused": done, "failed": 0}
         return json.dumps({"trials": counts, "reasons": reasons, "rows": []})
     summary = (
         f"Trials to run: {due}, already in the study: {done}."
-        f" Confirming the best takes up to {2 * seeds} more."
+        f" Confirming the best takes up to {2 * asked.seeds} more"
+        + f", and {asked.seeds} for each setting that is put back"
+        * asked.ablates
     )
-    return "\n".join([summary, *reasons])
+    return "\n".join([f"{summary}.", *reasons])
 
 
 def _announce(found: Found) -> None:
     states = Counter(trial["state"] for trial in found.summary["trials"])
     console.print(f"The study has {', '.join(f'{n} {s}' for s, n in states.items())} trials.")
     console.print(f"To browse it: optuna-dashboard {shlex.quote(str(found.journal))}")
-    if found.confirmation:
+    if found.config_file:
         console.print(f"To use the best config: --config {shlex.quote(str(found.config_file))}")
+    elif found.confirmation:
+        console.print("The best config has values that a file for --config cannot hold.")
     else:
         console.print("No trial ran to its end, so there is no best config.")
 
@@ -82,7 +116,7 @@ def _result(found: Found, form: str) -> str:
         search = {
             **found.summary,
             "journal": str(found.journal),
-            "config_file": str(found.config_file) if found.confirmation else None,
+            "config_file": found.config_file and str(found.config_file),
         }
         counts = {"trials": dataclasses.asdict(found.counts), "confirmation": table.get("trials")}
         return json.dumps({**table, **counts, "search": search}, indent=2)

@@ -3,6 +3,7 @@
 import argparse
 import json
 import multiprocessing
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,10 +11,11 @@ from functools import cached_property
 from typing import Any, Self
 
 from tqa_lib.base.errors import InputError
+from tqa_lib.base.progress import console
 from tqa_lib.engine.backend.foreground import run_here
 from tqa_lib.engine.backend.placement import Placement, this_machine
 from tqa_lib.engine.plan import dry_run
-from tqa_lib.engine.plan.declaration import joined, plan_table
+from tqa_lib.engine.plan.declaration import Plan, joined, plan_table
 from tqa_lib.engine.plan.jobs import Job
 from tqa_lib.engine.plan.planner import Planner
 from tqa_lib.engine.plan.recipes import Declared
@@ -25,6 +27,7 @@ from tqa_lib.engine.sweep import run_table
 from tqa_lib.identity.script import Script
 from tqa_lib.report.formats.notebook import displayed
 from tqa_lib.report.formats.render import render
+from tqa_lib.report.results import Across, Results
 from tqa_lib.spec.measuring import inferred
 from tqa_lib.spec.study import Study
 
@@ -102,6 +105,10 @@ def sweep(study: Study, session: Session) -> Answer:
     )
     for each in plans:
         each.manifest.slots = session.slots or 1
+    if args.tune or study.tune:
+        return _tuned_sweep(plans, session)
+    if args.trials or args.repeats or args.tune_on:
+        raise InputError("--trials, --repeats and --tune-on go with --tune KEY=VALUES")
     planned = joined(plans)
     if args.dry_run:
         asked = planned, session.workspace, session.reuse, session.slots
@@ -110,6 +117,31 @@ def sweep(study: Study, session: Session) -> Answer:
         jobs = sorted(planned.jobs(), key=lambda job: (session.reuse.find(job).is_stored, job.seed))
         return Answer.of_debugging(jobs[0], session)
     with session.runner() as runner:
-        results = run_table(plans, runner)
+        return _table(run_table(plans, runner), plans, args.format)
+
+
+def _tuned_sweep(plans: Sequence[Plan], session: Session) -> Answer:
+    # Optuna is slow to import.
+    from tqa_lib.engine.tune.dry_run import Forecast
+    from tqa_lib.engine.tune.request import Request
+    from tqa_lib.engine.tune.tuner import Tuner
+
+    args = session.args
+    request = Request.of(plans[0].study, args.tune, args.trials, args.repeats, args.tune_on)
+    tuner = Tuner(plans, request, args.data, session.planner, session.reuse)
+    if args.dry_run:
+        forecast, asked = Forecast(tuner, session.reuse), (session.workspace, session.slots)
+        return Answer.of_dry_run(lambda as_json: forecast.describe(*asked, as_json), args.format)
+    if args.debug:
+        first = plans[0].jobs()[0]
+        jobs = Forecast(tuner, session.reuse).due or joined(plans).jobs() or [first]
+        return Answer.of_debugging(jobs[0], session)
+    with session.runner() as runner:
+        results = tuner.run(runner)
+    console.print(f"To see this table again: tqa table {shlex.quote(results.name)}")
+    return _table(results, plans, args.format)
+
+
+def _table(results: Results | Across, plans: Sequence[Plan], form: str) -> Answer:
     failed = results.trials.failed or any(b.error for p in plans for b in p.manifest.baselines)
-    return Answer(lambda: render(results, args.format), lambda: displayed(results), bool(failed))
+    return Answer(lambda: render(results, form), lambda: displayed(results), bool(failed))

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from tqa_lib.engine.baselines import score_baselines
@@ -17,14 +17,16 @@ from tqa_lib.identity.hashing import digest
 from tqa_lib.report.results import Across, Results, TrialCounts, parts
 
 
-def run_plan(plan: Plan, runner: Runner) -> Results:
-    results = run_table([plan], runner)
+def run_plan(plan: Plan, runner: Runner, annotate: Callable[[], None] = lambda: None) -> Results:
+    results = run_table([plan], runner, annotate)
     assert isinstance(results, Results)
     return results
 
 
-def run_table(plans: Sequence[Plan], runner: Runner) -> Results | Across:
-    """The trials of all a table's parts share the workers."""
+def run_table(
+    plans: Sequence[Plan], runner: Runner, annotate: Callable[[], None] = lambda: None
+) -> Results | Across:
+    """The trials of all a table's parts share the workers. `annotate` is called once they end."""
     workspace, manifests = runner.workspace, [plan.manifest for plan in plans]
 
     def save_manifests() -> None:
@@ -39,6 +41,7 @@ def run_table(plans: Sequence[Plan], runner: Runner) -> Results | Across:
     endings = [[runner.schedule.ended[job.key] for job in plan.jobs()] for plan in plans]
     if any(ending.kind != "reused" for own in endings for ending in own):
         runner.reuse.forget_files()  # an input may have been edited while the trials ran
+    annotate()
     save_manifests()
     runner.mirror.flush()  # so that the results name their runs
     assembled = []

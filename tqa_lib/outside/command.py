@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tqa_lib.base.errors import SetupError, TrialError
+from tqa_lib.base.errors import DivergedError, SetupError, TrialError
 from tqa_lib.identity import observer
 from tqa_lib.outside import placeholders
 from tqa_lib.outside.opaque import comparing_files, is_python
@@ -83,6 +83,8 @@ class _Execution:
             observer.note("write", file)
         try:
             return self._outcomes()
+        except DivergedError:
+            raise
         except ValueError as error:
             raise SetupError(str(error)) from None
 
@@ -158,7 +160,7 @@ class _Execution:
             if (value := number(texts[name])) is None:
                 raise SetupError(f"{name} came out as {texts[name]!r}, which is not a number")
             if not math.isfinite(value):
-                raise TrialError(f"{name} came out as {value}")
+                raise DivergedError(f"{name} came out as {value}")
             metrics[name] = value
         if self._scores:
             return read_scores(self._scores, self._first, metrics)

@@ -70,6 +70,10 @@ class Description(pydantic.BaseModel, extra="forbid"):
     title: str = ""
     vary: dict[str, Annotated[list[str], pydantic.BeforeValidator(split_values)]] = {}
     across: dict[str, Annotated[list[str], pydantic.BeforeValidator(split_values)]] = {}
+    tune: dict[str, Annotated[list[str], pydantic.BeforeValidator(split_values)]] = {}
+    trials: Annotated[int, pydantic.Field(ge=1, le=100_000)] = 20
+    repeats: Annotated[int, pydantic.Field(ge=1, le=100_000)] = 1
+    tune_on: str = ""
     switches: Texts = []
     one_at_a_time: bool = False
     env: dict[str, str] = {}

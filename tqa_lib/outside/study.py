@@ -34,7 +34,9 @@ def study_of(described: Description) -> Study:
     for key in vary.keys() & described.across.keys():
         raise InputError(f"{key} cannot both be varied and be gone across")
     settings = vary | described.across
-    _check_placeholders(command, settings)
+    for key in described.tune.keys() & {*settings, *names_in(words[:1])}:
+        raise InputError(f"{key} cannot be tuned, since it is varied or names the program")
+    _check_placeholders(command, settings | described.tune)
     _check_metrics(command)
     rows = _rows(vary, described.one_at_a_time)
     programs = _programs(words, settings)
@@ -44,6 +46,7 @@ def study_of(described: Description) -> Study:
     )
     name = _program_name(words)
     config = {key: _typed(settings[key][0]) for key in sorted(settings)}
+    config |= dict.fromkeys(sorted(described.tune))  # the program's own defaults are unknown
     inputs = [*described.inputs, *(program for program in programs if not is_python(program))]
     return Study(
         described.name or name,
@@ -53,6 +56,11 @@ def study_of(described: Description) -> Study:
         seeds=described.seeds,
         paper=Paper(described.paper) if described.paper else None,
         across={key: list(map(_typed, values)) for key, values in described.across.items()},
+        # A lone value is a range, which the engine reads.
+        tune={k: v[0] if len(v) == 1 else list(map(_typed, v)) for k, v in described.tune.items()},
+        trials=described.trials,
+        repeats=described.repeats,
+        tune_on=described.tune_on,
     )
 
 
@@ -84,7 +92,7 @@ def _check_placeholders(command: Command, vary: Mapping[str, list[str]]) -> None
     for key in vary:
         if not uses(command, key):
             raise InputError(
-                f"{key} is varied but never used, so its rows would all be the same."
+                f"{key} is varied but never used, so its values would make no difference."
                 f" Put {{{key}}} in the command"
             )
 

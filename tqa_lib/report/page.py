@@ -14,6 +14,7 @@ from tqa_lib.report.formats.differences import difference_grids
 from tqa_lib.report.formats.export import SUFFIX, without_paths
 from tqa_lib.report.formats.layout import TIED, Bar, Grid, Style
 from tqa_lib.report.formats.scores import score_grids
+from tqa_lib.report.formats.tuned import tuned_grids
 from tqa_lib.report.plots.canvas import canvas
 from tqa_lib.report.plots.curves import BAND, draw_curves, reported, row_styles
 from tqa_lib.report.results import Across, Results, RowResults
@@ -58,6 +59,7 @@ def _study(results: Results | Across) -> dict[str, Any]:
         "flags": shlex.join(_flags(table)),
         "warnings": list(dict.fromkeys(each for part in table for each in part.warnings)),
         "scores": score_grids(table, _STYLE),
+        "tuned": tuned_grids(table),
         "differences": difference_grids(table, _STYLE),
         "keys": [(names[key], *style) for key, style in row_styles(table).items()],
         "curves": [curve for part in table for curve in _curves(part, table)],

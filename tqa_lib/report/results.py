@@ -36,6 +36,36 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Tuning:
+    """The search that each row of a table was given."""
+
+    space: Mapping[str, str]
+    """Each setting's range or choices, as `--tune` takes them."""
+    trials: int
+    repeats: int
+    metric: Metric
+    leak: str = ""
+    """Why the searches seem to have scored what the table reports."""
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """What one row's search came to. It has no trials if the row has none of the settings."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    score: float | None = None
+    """Theirs in the search, in the table's unit. It is flattered by having been the best."""
+    edges: Mapping[str, str] = field(default_factory=dict)
+    """The settings that lie at the "lower" or "upper" edge of their range."""
+    trials: int = 0
+    diverged: int = 0
+    failed: int = 0
+    error: str = ""
+    """That of the first trial that failed."""
+    outdated: str = ""
+
+
+@dataclass(frozen=True)
 class RowResults:
     """A row and its runs, in order of seed."""
 
@@ -48,6 +78,7 @@ class RowResults:
     caveat: str = ""
     missing: Mapping[int, str] = field(default_factory=dict)
     """Why a seed that was asked for has no run."""
+    tuned: Tuned | None = None
 
     @property
     def outdated(self) -> dict[int, str]:
@@ -101,6 +132,7 @@ class Results:
     """Further metrics after `metric`. A trial's value of each is in `Outcomes.metrics`."""
     script: str = ""
     """The file that ran the study, within its project, if there was one."""
+    tuning: Tuning | None = None
 
     @property
     def runs(self) -> list[Run]:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tqa_lib.base.errors import DivergedError
 from tqa_lib.spec.outcomes import ACCURACY, Metric, Outcomes
 
 RESAMPLES = 200
@@ -52,7 +53,7 @@ def single_score(numbers: Mapping[str, float], metric: str) -> Outcomes:
         given = ", ".join(map(repr, numbers)) or "no number"
         raise ValueError(f"train gave no {metric!r}, the model's metric. It gave {given}")
     if not math.isfinite(numbers[metric]):
-        raise ValueError(f"train gave {numbers[metric]} for {metric!r}")
+        raise DivergedError(f"train gave {numbers[metric]} for {metric!r}")
     return Outcomes([numbers[metric]], metrics=numbers)
 
 
@@ -124,7 +125,7 @@ def _resample(name: str, function: Callable[..., Any], clusters: NDArray) -> tup
     """A metric's value on all examples, and how far each resample moves it."""
     value = float(function(np.arange(len(clusters))))
     if not math.isfinite(value):
-        raise ValueError(f"the function of the metric {name!r} gave {value}")
+        raise DivergedError(f"the function of the metric {name!r} gave {value}")
     shifts = []
     with warnings.catch_warnings(action="ignore"):
         for chosen in _resamples(clusters):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tqa_lib.base.errors import DivergedError
 from tqa_lib.spec.json_values import encodable, json_value
 
 
@@ -82,7 +83,7 @@ class Outcomes:
         if self.scores.ndim != 1 or not self.scores.size:
             raise ValueError(f"expected one score per example, got shape {self.scores.shape}")
         if scores is not None and not np.isfinite(self.scores).all():
-            raise ValueError("some scores are NaN or infinite")
+            raise DivergedError("some scores are NaN or infinite")
         self.ids = self._names("ids", ids, np.arange(len(self)))
         self.groups = self._names("groups", groups, np.full(len(self), ""))
         self.clusters = self._names("clusters", clusters, self.ids)

@@ -73,6 +73,11 @@ class Study:
         data: Opens the data. By default `--data` is any file or folder, or nothing.
         across: One setting and its values, such as `{"dataset": ["cora", "citeseer"]}`. Every row
             runs with each value, which becomes a group of columns with keys like `cora/accuracy`.
+        tune: Settings to tune for each row, on the held-out split, before the rows are compared.
+            Each has a range as `--tune` takes it, such as `"1e-4..1e-1:log"`, or a list of values.
+        trials: How many configs each row's tuning tries, unless `--trials` says otherwise.
+        repeats: Tuning scores a config by its mean over this many seeds.
+        tune_on: The name of the metric that tuning optimises. Default: the first.
     """
 
     name: str
@@ -85,6 +90,10 @@ class Study:
     baselines: Sequence[Baseline] = ()
     paper: Paper | None = None
     across: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    tune: Mapping[str, str | Sequence[Any]] = field(default_factory=dict)
+    trials: int = 20
+    repeats: int = 1
+    tune_on: str = ""
 
 
 def leave_one_out(off: Mapping[str, Any]) -> list[Row]:

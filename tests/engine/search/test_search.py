@@ -13,8 +13,8 @@ from tests.engine.test_sweep import luck
 from tests.lab import means
 from tqa_lib import Data, InputError, Model, Search, Space
 from tqa_lib.engine.plan.settings.overrides import Overrides
-from tqa_lib.engine.search.journal import importance
 from tqa_lib.engine.search.spaces import fitting_spaces, named_spaces, sample
+from tqa_lib.engine.search.summary import importance
 
 
 def test_a_search_survives_prunes_continues_and_confirms(lab):

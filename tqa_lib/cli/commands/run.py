@@ -105,6 +105,8 @@ def _description(args: argparse.Namespace) -> "Description":
     found.vary |= {key: split_values(text) for key, text in _pairs("--vary", args.vary).items()}
     across = {key: split_values(text) for key, text in _pairs("--across", args.across).items()}
     found.across, args.across = across or found.across, []
+    found.tune |= {key: split_values(text) for key, text in _pairs("--tune", args.tune).items()}
+    args.tune = []
     found.switches += args.switch
     found.env |= _pairs("--env", args.env)
     patterns = _pairs("--metric", [m if "=" in m else f"{m}=" for m in args.metric])

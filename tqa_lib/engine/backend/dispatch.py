@@ -92,6 +92,9 @@ class Dispatch:
             self.one_at_a_time &= bool(observed.read_back)
             self._note(job, observed)
         else:
+            if ending.has_diverged:  # a search does not train it again while these inputs hold
+                record.diverged = True
+                self._note(job, observed)
             # What the job itself has written since its checkpoint does not spoil that checkpoint.
             self._planner.note_written(observed.written)
             own = (self._workspace.inputs(name).without(observed.written) for name in record.inputs)

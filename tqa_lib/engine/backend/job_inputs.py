@@ -57,3 +57,4 @@ class Ending:
     observed: Observed | None = None
     warnings: tuple[str, ...] = ()
     is_setups_fault: bool = False
+    has_diverged: bool = False

@@ -75,7 +75,7 @@ class Supervisor:
         self._tell(None)
         if isinstance(ending, Failed):
             told = ending.error, ending.details, observed, (), ending.is_setups_fault
-            return Ending("killed" if ending.was_killed else "failed", *told)
+            return Ending("killed" if ending.was_killed else "failed", *told, ending.has_diverged)
         self._keep_result(ending)
         assert self._process.started
         return Ending("finished", observed=observed, warnings=(*self._process.started.warnings,))
@@ -166,6 +166,7 @@ class Supervisor:
             host=platform.node(),
             history=self._history,
             metrics=returned.metrics,
+            read_split=returned.read_split,
         )
         save(result, self._result / "result.json")
         files.seal(self._result)

@@ -1,5 +1,6 @@
 """How a job's process finds its function and config in the script. Neither is pickled."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,9 +16,16 @@ from tqa_lib.spec.study import Study
 Declared = Study | Search
 
 
+class Deferred(ABC):
+    """A setting's value that only the script can give, such as a member of its own enum."""
+
+    @abstractmethod
+    def value(self, declared: Declared) -> Any: ...
+
+
 @dataclass(frozen=True)
 class Recipe:
-    """A row of the script's study, or else some changes to a model's defaults."""
+    """A row of the script's study, or else a model's defaults, with some changes."""
 
     model: str
     overrides: Overrides
@@ -38,12 +46,17 @@ class Recipe:
         return part.train, with_precision(config, self.precision)
 
     def row_config(self, declared: Declared) -> tuple[Model, Any]:
+        changes = {
+            name: value.value(declared) if isinstance(value, Deferred) else value
+            for name, value in self.changes.items()
+        }
         if isinstance(declared, Study) and self.row is not None:
             overrides = self.part.over(self.overrides, declared) if self.part else self.overrides
             found = variant(declared, overrides, self.row)
-            return found.model, found.config
+            config = changed(found.config, changes, found.model.config) if changes else found.config
+            return found.model, config
         model = next(each for each in all_models(declared) if each.name == self.model)
-        start = changed(self.overrides.start(model), self.changes, model.config)
+        start = changed(self.overrides.start(model), changes, model.config)
         return model, self.overrides.finish(start, model.config)
 
 

@@ -1,86 +1,148 @@
-"""Which stored study a search continues: one whose trials would give the same scores today."""
+"""Which stored trials a search goes on from: those that would give the same scores today."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 import optuna
-from optuna.trial import FixedTrial, FrozenTrial, TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from tqa_lib.base.errors import InputError
-from tqa_lib.base.plurals import plural
 from tqa_lib.engine.plan.jobs import Job
-from tqa_lib.engine.plan.planner import Planner, measuring
 from tqa_lib.engine.plan.reuse import Reuse, identities
-from tqa_lib.engine.search.journal import Journal, Setting, counted
-from tqa_lib.engine.search.spaces import sample
-from tqa_lib.engine.store.workspace import file_name
+from tqa_lib.engine.search.draws import Names, OutsideError, Replay, params_of, plain_name
+from tqa_lib.engine.search.journal import SCORED, Journal, has_diverged, identities_of
+from tqa_lib.engine.search.objective import Objective
+from tqa_lib.engine.store.records import Record
 from tqa_lib.identity.changes import in_brief
-from tqa_lib.identity.hashing import digest
 
-_SCORED = TrialState.COMPLETE, TrialState.PRUNED
+_ANOTHER = "its space, settings, seeds or data changed"
 
 
-def choose_journal(setting: Setting, planner: Planner, reuse: Reuse) -> tuple[Journal, list[str]]:
-    """The journal to write to, and what to say of an earlier one."""
-    home = planner.workspace.store / "searches" / file_name(setting.search.name)
-    for identity in identities(_key(setting, planner)):
-        journal = Journal(home / identity, setting)
+@dataclass(frozen=True)
+class Continuation:
+    journal: Journal
+    left_out: int = 0
+    """The trials of the search as it last ran that this one goes without."""
+    cause: str = ""
+
+
+def choose_journal(home: Path, objective: Objective, reuse: Reuse) -> Continuation:
+    """The journal of this very search, if it is up to date or may be kept. Else a new one."""
+    for identity in identities(objective.key()):
+        journal = Journal(home / identity, objective)
         if not (study := journal.stored()):
             break
-        if not changes(study, setting, planner, reuse):
-            return journal, []
-    for file in sorted(home.glob("*/optuna.log"), key=lambda each: -each.stat().st_mtime):
-        older = Journal(file.parent, setting)
-        if (study := older.stored()) and _is_same_search(study, setting, planner, reuse):
-            older.outdated = in_brief(changes(study, setting, planner, reuse))
-            trials = f"{plural(counted(study), 'trial')}: {older.outdated or 'its space changed'}"
+        if all(each.is_exact and not each.changes for each in _refits(study, objective, reuse)):
+            return Continuation(journal)
+    for older, study in _comparable(home, objective):
+        if not all(each.is_exact and each.is_same for each in _refits(study, objective, reuse)):
+            continue
+        older.outdated = changes(study, objective, reuse)
+        if older.outdated and study.get_trials(False, (TrialState.COMPLETE,)):
             if reuse.keep_older:
-                return older, [f"Keeping {trials}"]
-            return journal, [f"The search starts over, without its {trials}"]
-    return journal, []
+                return Continuation(older)
+            return Continuation(journal, len(study.get_trials(False, SCORED)), older.outdated)
+    return Continuation(journal)
 
 
-def changes(study: optuna.Study, setting: Setting, planner: Planner, reuse: Reuse) -> list[str]:
-    """What has changed for any of the trials that have a score."""
-    found = []
-    for trial, job in _jobs(study, setting, planner):
-        record = planner.workspace.folder(trial.user_attrs.get("identity", "-")).record()
-        found += reuse.changes(job, record) if record else []
-    return list(dict.fromkeys(found))
+def inherit(found: Continuation, reuse: Reuse) -> Continuation:
+    """Give a new journal those trials of the others that lie in its space and are up to date.
+
+    Optuna cannot change a parameter's choices within a study, so a widened space needs a new one.
+    """
+    journal, objective = found.journal, found.journal.objective
+    if journal.stored():
+        return found
+    earlier = [
+        list(_refits(study, objective, reuse))
+        for _, study in _comparable(journal.folder.parent, objective)
+    ]
+    kept = {each.origin: each for refits in earlier for each in refits if each.can_be_kept}
+    names = Names([])
+    journal.inherited = [kept[origin].in_todays_space(names) for origin in sorted(kept)]
+    journal.outdated = in_brief([*{c: None for each in kept.values() for c in each.changes}])
+    lost = [each for refits in earlier[:1] for each in refits if each.origin not in kept]
+    causes = (c for each in lost for c in (each.changes if each.is_same else []) or [_ANOTHER])
+    return Continuation(journal, len(lost), in_brief(list(dict.fromkeys(causes))))
 
 
-def _key(setting: Setting, planner: Planner) -> str:
-    """All that is known beforehand to decide which configs are drawn and what they score."""
-    parts = []
-    for space in setting.spaces:
-        model = space.model
-        start = setting.overrides.finish(setting.overrides.start(model), model.config)
-        settings, _ = planner.settings(start, setting.data)
-        roots = model.train, model.prepare, model.stages, space.choose, *measuring(model)
-        parts += [model.name, settings.digest, planner.script.code(*roots, config=settings).digest]
-    metric = setting.spaces[0].model.metric.name  # it picks the score from a dict
-    fixed, data = sorted(setting.overrides.fixed), setting.data.fingerprint
-    return digest([parts, fixed, data, planner.precision, setting.direction, metric])
+def changes(study: optuna.Study, objective: Objective, reuse: Reuse) -> str:
+    """In brief, what has changed for any of the trials that have a score."""
+    found = (change for each in _refits(study, objective, reuse) for change in each.changes)
+    return in_brief(list(dict.fromkeys(found)))
 
 
-def _is_same_search(study: optuna.Study, setting: Setting, planner: Planner, reuse: Reuse) -> bool:
-    """Whether each trial's parameters, drawn from today's spaces, give the settings that it ran."""
-    if study.direction.name.lower() != setting.direction:
-        return False
-    with suppress(InputError, KeyError, ValueError):
-        jobs = list(_jobs(study, setting, planner))
-        complete = [(t, job) for t, job in jobs if t.state == TrialState.COMPLETE]
-        same = all(reuse.is_older(job, trial.user_attrs["identity"]) for trial, job in complete)
-        return same and bool(complete)
-    return False
+def _comparable(home: Path, objective: Objective) -> Iterator[tuple[Journal, optuna.Study]]:
+    """The studies that have scores of the same metric, the latest first."""
+    for file in sorted(home.glob("*/optuna.log"), key=lambda each: -each.stat().st_mtime):
+        journal, name = Journal(file.parent, objective), objective.metric.name
+        study = journal.stored()
+        if not study or study.direction.name.lower() != objective.direction:
+            continue
+        if study.user_attrs.get("metric", name) == name:
+            yield journal, study
 
 
-def _jobs(
-    study: optuna.Study, setting: Setting, planner: Planner
-) -> Iterator[tuple[FrozenTrial, Job]]:
-    for trial in study.get_trials(False, _SCORED):
-        again = FixedTrial(trial.params)
-        point = sample(again, setting.spaces, setting.overrides)  # type: ignore[arg-type]
-        if again.distributions != trial.distributions:
-            raise InputError("the search's space is not the one that its trials were drawn from")
-        yield trial, setting.job(f"trial {trial.number} {point.model.name}", point, planner)
+def _refits(study: optuna.Study, objective: Objective, reuse: Reuse) -> Iterator["_Refit"]:
+    return (_Refit(trial, objective, reuse) for trial in study.get_trials(False, SCORED))
+
+
+class _Refit:
+    """A stored trial, drawn again from today's space."""
+
+    def __init__(self, trial: FrozenTrial, objective: Objective, reuse: Reuse) -> None:
+        self._trial, self._objective, self._reuse = trial, objective, reuse
+        self._replay = Replay(params_of(trial))
+        self._jobs: Sequence[Job] = ()
+        self.origin = trial.datetime_start, *identities_of(trial)
+        """The same for its copies in other journals."""
+        if has_diverged(trial) or len(identities_of(trial)) == len(objective.seeds):
+            try:
+                self._jobs = objective.jobs(trial.number, objective.point(self._replay))
+            except (OutsideError, InputError):
+                return
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it was drawn from these very ranges and choices."""
+        then = {plain_name(name): each for name, each in self._trial.distributions.items()}
+        return bool(self._jobs) and then == {n: d for n, (_, d) in self._replay.drawn.items()}
+
+    @property
+    def is_same(self) -> bool:
+        """Whether it ran the settings that it now stands for, whatever its code and inputs."""
+        return bool(self._jobs) and all(
+            not record.is_finished or self._reuse.is_older(job, record.identity)
+            for job, record in self._records
+        )
+
+    @cached_property
+    def changes(self) -> list[str]:
+        return [each for job, record in self._records for each in self._reuse.changes(job, record)]
+
+    @property
+    def can_be_kept(self) -> bool:
+        if len(self._records) < len(identities_of(self._trial)):
+            return False
+        is_complete = self._trial.state == TrialState.COMPLETE
+        return not self.changes or (self._reuse.keep_older and is_complete and self.is_same)
+
+    def in_todays_space(self, names: Names) -> FrozenTrial:
+        drawn = {names(name, each[1]): each for name, each in self._replay.drawn.items()}
+        trial = copy.copy(self._trial)
+        trial.params = {name: label for name, (label, _) in drawn.items()}
+        trial.distributions = {name: spread for name, (_, spread) in drawn.items()}
+        trial.user_attrs = {k: v for k, v in trial.user_attrs.items() if k != "retry_of"}
+        trial.system_attrs = {}
+        return trial
+
+    @cached_property
+    def _records(self) -> list[tuple[Job, Record]]:
+        """Those that the workspace still has, each with the job that it would be today."""
+        jobs = {(j.stage, j.seed): j for job in self._jobs for j in (job, *job.upstream())}
+        folders = map(self._objective.planner.workspace.folder, identities_of(self._trial))
+        records = filter(None, (folder.record() for folder in folders))
+        return [(jobs[r.stage, r.seed], r) for r in records if (r.stage, r.seed) in jobs]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from tqa_lib.engine.plan.settings.overrides import ConfigFile
 from tqa_lib.engine.search.run import Found
 from tqa_lib.report.formats.notebook import DisplayedResults, displayed
 
@@ -28,8 +27,7 @@ class SearchResults:
     @classmethod
     def of(cls, found: Found) -> Self:
         confirmation = displayed(found.confirmation) if found.confirmation else None
-        best = ConfigFile.read(found.config_file).settings if confirmation else {}
-        return cls(best, confirmation, found.summary, displayed(found.searched()))
+        return cls(found.best, confirmation, found.summary, displayed(found.searched()))
 
     def to_pandas(self) -> "DataFrame":
         """A line for each searched trial that ran to its end, scored on the held-out split."""

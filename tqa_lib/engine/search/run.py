@@ -1,36 +1,35 @@
 """A search from start to end: explore on held-out data, then confirm the best on fresh seeds."""
 
-import dataclasses
 import functools
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import optuna
-from filelock import FileLock, Timeout
 
 from tqa_lib.base import files
-from tqa_lib.base.progress import console
-from tqa_lib.engine.plan.declaration import declare, plan
+from tqa_lib.base.errors import InputError
+from tqa_lib.engine.plan.declaration import declare
 from tqa_lib.engine.plan.rows import variants
 from tqa_lib.engine.plan.settings.configs import plain
 from tqa_lib.engine.plan.settings.overrides import ConfigFile, Overrides
 from tqa_lib.engine.runner import Runner
+from tqa_lib.engine.search.confirmation import Confirmation, confirm
 from tqa_lib.engine.search.continuing import changes
-from tqa_lib.engine.search.exploration import Exploration
-from tqa_lib.engine.search.journal import SEED, Journal, Setting, best_trial, counted
-from tqa_lib.engine.search.spaces import Point, sample
+from tqa_lib.engine.search.draws import Replay, params_of
+from tqa_lib.engine.search.exploration import Exploration, explore
+from tqa_lib.engine.search.journal import Journal, best_trial, identities_of, scored
+from tqa_lib.engine.search.objective import SearchObjective
+from tqa_lib.engine.search.pruning import asha
+from tqa_lib.engine.search.spaces import Point
+from tqa_lib.engine.search.summary import summarise
 from tqa_lib.engine.store.assemble import assemble
-from tqa_lib.engine.store.workspace import Workspace
-from tqa_lib.engine.sweep import count, run_plan
 from tqa_lib.engine.tracking.study_run import StudyRun
-from tqa_lib.identity.changes import in_brief
 from tqa_lib.identity.hashing import digest
 from tqa_lib.report.results import Results, TrialCounts
-from tqa_lib.spec.data import Data
 from tqa_lib.spec.settings import flatten
 from tqa_lib.spec.study import Row, Study
 
@@ -43,103 +42,78 @@ class Found:
     confirmation: Results | None
     """None if no trial ran to its end."""
     journal: Path
-    config_file: Path
+    best: dict[str, Any]
+    """The best config's settings, where they were searched or differ from the defaults."""
+    config_file: Path | None
+    """None unless `--config` can make the best config of it."""
     searched: Callable[[], Results]
     """The trials that ran to their end, a row each."""
 
 
 def run_search(
-    journal: Journal, setting: Setting, reported: Data, total: int, seeds: int, runner: Runner
+    journal: Journal, total: int, grace: int, asked: Confirmation, runner: Runner
 ) -> Found:
-    config_file = journal.folder / "best.json"
-    with _only_search(journal.folder):
-        study = journal.open()
-        exploration = Exploration(study, setting, runner, total)
-        earlier = counted(study)
-        exploration.run()
-        if any(ending.kind != "reused" for ending in exploration.endings):
+    objective = journal.objective
+    assert isinstance(objective, SearchObjective)
+    with journal.open() as study:
+        earlier = study.get_trials(False)
+        done = len(scored(earlier))
+        exploration = Exploration(study, objective, runner, total - done, earlier)
+        # ASHA judges a job, and would stop some of a config's seeds while the others go on.
+        prunes = len(objective.seeds) == 1
+        explore([exploration], runner, lambda: asha(study, grace) if prunes else None)
+        if exploration.counts["run"]:
             runner.reuse.forget_files()  # an input may have been edited while the trials ran
-            journal.outdated = in_brief(changes(study, setting, runner.planner, runner.reuse))
-        summary = journal.summary(study)
+            journal.outdated = changes(study, objective, runner.reuse)
+        summary = summarise(journal, study)
         files.write_text(journal.folder / "search.json", json.dumps(summary, indent=1) + "\n")
-        best = best_trial(study)
-        point = sample(_replay(best), setting.spaces, setting.overrides) if best else None
-        if point:
-            _config_file(point).write(config_file)
-    counts = count(exploration.endings)
-    counts = dataclasses.replace(counts, reused=counts.reused + earlier)
-    runner.mirror.flush(_summary(journal, summary))
-    confirmation = _confirm(point, setting, reported, seeds, runner) if point else None
-    if confirmation and (outdated := summary.get("outdated")):
-        note = f"The search's trials come from older code or inputs: {outdated}."
-        confirmation = dataclasses.replace(confirmation, notes=(*confirmation.notes, note))
-    searched = functools.partial(_as_results, study, setting, runner.workspace)
-    return Found(summary, counts, confirmation, journal.file, config_file, searched)
+        best = best_trial(study.get_trials(False), objective)
+        point = objective.point(Replay(params_of(best))) if best else None
+        settings = _differing(point) if point else {}
+        config_file = _save(point, settings, journal) if point else None
+    exploration.counts["reused"] += done * len(objective.seeds)
+    runner.mirror.flush(_study_run(journal, summary))
+    outdated = summary.get("outdated", "")
+    confirmation = confirm(point, objective, asked, runner, outdated) if point else None
+    searched = functools.partial(_as_results, study, objective)
+    counts = TrialCounts(**exploration.counts)
+    return Found(summary, counts, confirmation, journal.file, settings, config_file, searched)
 
 
-@contextmanager
-def _only_search(folder: Path) -> Iterator[None]:
-    """Two commands on one study take turns, or each would think the other's trials abandoned."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        console.print("Another command is running this search. Waiting for it.")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _as_results(study: optuna.Study, setting: Setting, workspace: Workspace) -> Results:
+def _as_results(study: optuna.Study, objective: SearchObjective) -> Results:
     complete = study.get_trials(False, (optuna.trial.TrialState.COMPLETE,))
-    model = setting.spaces[0].model
-    rows = Study(setting.search.name, model, [Row(f"trial_{each.number}") for each in complete])
+    model = objective.spaces[0].model
+    rows = Study(objective.name, model, [Row(f"trial_{each.number}") for each in complete])
     manifest = declare(
-        rows, variants(rows, Overrides()) if complete else {}, setting.data, Overrides()
+        rows, variants(rows, Overrides()) if complete else {}, objective.data, Overrides()
     )
     for row, trial in zip(manifest.rows, complete, strict=True):
-        row.trials = {SEED: trial.user_attrs["identity"]}
-    return assemble(workspace, manifest, manifest.rows)
+        row.trials = dict(zip(objective.seeds, identities_of(trial), strict=True))
+    return assemble(objective.planner.workspace, manifest, manifest.rows)
 
 
-def _replay(trial: optuna.trial.FrozenTrial) -> Any:
-    return optuna.trial.FixedTrial(trial.params)
-
-
-def _config_file(point: Point) -> ConfigFile:
-    """Everything in which the point differs from its model's defaults."""
+def _differing(point: Point) -> dict[str, Any]:
     defaults, settings = plain(flatten(point.model.config)), plain(flatten(point.config))
-    differing = {k: v for k, v in settings.items() if v != defaults.get(k) or k in point.changes}
-    return ConfigFile(model=point.model.name, settings=differing)
+    return {k: v for k, v in settings.items() if v != defaults.get(k) or k in point.changes}
 
 
-def _confirm(point: Point, setting: Setting, data: Data, seeds: int, runner: Runner) -> Results:
-    """The winner's held-out score is flattered by its luck, so it is measured again."""
-    model, overrides = point.model, setting.overrides
-    chosen = ", ".join(f"{name}={_short(value)}" for name, value in point.changes.items())
-    rows = [
-        Row("defaults", f"{model.name}, defaults"),
-        Row("best", f"{model.name}, best of the search", point.changes, parent="defaults"),
-    ]
-    name = setting.search.name
-    study = Study(name, model, rows, title=f"{name}: the best config on fresh seeds")
-    settings = flatten(model.config)
-    base = overrides.base if overrides.base and overrides.base.is_for(model) else None
-    own = Overrides(base, {k: v for k, v in overrides.fixed.items() if k in settings})
-    fresh = range(SEED + 1, SEED + 1 + seeds)
-    planned = plan(study, runner.planner, lambda: data, own, rows=None, seeds=fresh)
-    results = run_plan(planned, runner)
-    return dataclasses.replace(results, notes=(*results.notes, f"The best config: {chosen}."))
+def _save(point: Point, settings: dict[str, Any], journal: Journal) -> Path | None:
+    """JSON cannot hold a lambda or a group's class, and a file without them is another config."""
+    path, saved = (
+        journal.folder / "best.json",
+        ConfigFile(model=point.model.name, settings=settings),
+    )
+    planner, data = journal.objective.planner, journal.objective.data
+    with suppress(InputError):
+        configs = Overrides(saved).start(point.model), point.config
+        if len({planner.settings(config, data)[0].digest for config in configs}) == 1:
+            saved.write(path)
+            return path
+    files.remove(path)
+    return None
 
 
-def _short(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
-
-
-def _summary(journal: Journal, summary: dict[str, Any]) -> StudyRun:
+def _study_run(journal: Journal, summary: dict[str, Any]) -> StudyRun:
     best = summary["best"]
     return StudyRun(
         place=journal.folder,

@@ -1,21 +1,26 @@
-"""From a search's spaces and one Optuna trial to the model and config that the trial runs."""
+"""From a search's spaces and a way to draw values to the model and config that a trial runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 import optuna
 
 from tqa_lib.base.errors import InputError, unknown
+from tqa_lib.engine.plan.recipes import Declared, Deferred
 from tqa_lib.engine.plan.rows import pick
 from tqa_lib.engine.plan.settings.configs import changed
 from tqa_lib.engine.plan.settings.overrides import Overrides
+from tqa_lib.engine.search.domains import Choices, Domain, Label, Range, is_label
+from tqa_lib.engine.search.draws import Draw, Replay, suggested
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.model import Model
 from tqa_lib.spec.search import Search, Space
-from tqa_lib.spec.settings import flatten
+from tqa_lib.spec.settings import walk
 
 T = TypeVar("T")
+
+_CHECKS = 30
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ class Point:
     changes: dict[str, Any]
     """The searched settings."""
     config: Any
+    sent: dict[str, Any]
+    """The changes as a recipe holds them."""
 
 
 def named_spaces(search: Search, models: Sequence[str] | None) -> list[Space]:
@@ -42,40 +49,86 @@ def fitting_spaces(spaces: Sequence[Space], data: Data) -> list[Space]:
     raise InputError(f"{names} cannot be searched on {data.name}")
 
 
+def check_spaces(spaces: Sequence[Space], overrides: Overrides) -> None:
+    """Draw some configs, so that a fault in a space shows now and not hours into the search."""
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    for _ in range(_CHECKS):
+        sample(study.ask(), spaces, overrides)
+
+
 def sample(trial: optuna.Trial, spaces: Sequence[Space], overrides: Overrides) -> Point:
-    """Draw a trial's settings. For a trial that already has them, they come back the same."""
-    by_name = {space.model.name: space for space in spaces}
-    space = by_name[trial.suggest_categorical("model", list(by_name))]
-    start, defaults = overrides.start(space.model), space.model.config
-    suggest = _Suggest(
-        trial, space.model.name, flatten(overrides.finish(start, defaults)), overrides
-    )
+    return draw_point(suggested(trial), spaces, overrides)
+
+
+def draw_point(draw: Draw, spaces: Sequence[Space], overrides: Overrides) -> Point:
+    names = Choices.of([space.model.name for space in spaces])
+    space = spaces[names.labels.index(label := draw("model", names, None))]
+    suggest = _Suggest(draw, space.model, overrides)
     try:
         space.choose(suggest)
     except ValueError as error:
         raise InputError(f"the space of {space.model.name}: {error}") from error
-    config = overrides.finish(changed(start, suggest.changes, defaults), defaults)
-    return Point(space.model, suggest.changes, config)
+    params = {"model": label, **suggest.params}
+    sent = {
+        name: value if is_label(value) else _Redrawn(name, params, overrides)
+        for name, value in suggest.changes.items()
+    }
+    return Point(space.model, suggest.changes, suggest.config(), sent)
+
+
+@dataclass(frozen=True)
+class _Redrawn(Deferred):
+    """A choice such as an enum's member or a lambda, which the space gives when asked again."""
+
+    name: str
+    params: Mapping[str, Label]
+    overrides: Overrides
+
+    def value(self, declared: Declared) -> Any:
+        assert isinstance(declared, Search)
+        return draw_point(Replay(self.params), declared.spaces, self.overrides).changes[self.name]
 
 
 class _Suggest:
-    def __init__(
-        self, trial: optuna.Trial, model: str, settings: dict[str, Any], overrides: Overrides
-    ) -> None:
-        self._trial, self._model, self._settings = trial, model, settings
-        self._fixed = overrides.fixed
+    def __init__(self, draw: Draw, model: Model, overrides: Overrides) -> None:
+        self._draw, self._model, self._overrides = draw, model, overrides
+        self._start = overrides.start(model)
         self.changes: dict[str, Any] = {}
+        self.params: dict[str, Label] = {}
+        self._settings = self._walk()
 
-    def choice(self, name: str, values: Sequence[T]) -> T:
-        return cast(T, self._draw(name, self._trial.suggest_categorical, list(values)))
+    def choice(self, name: str, values: Iterable[T]) -> T:
+        return cast(T, self._search(name, lambda: Choices.of(values)))
 
-    def uniform(self, name: str, low: float, high: float, *, log: bool = False) -> float:
-        return cast(float, self._draw(name, self._trial.suggest_float, low, high, log=log))
+    def uniform(
+        self, name: str, low: float, high: float, *, log: bool = False, step: float | None = None
+    ) -> float:
+        return cast(float, self._search(name, lambda: Range.of(low, high, log=log, step=step)))
 
-    def _draw(self, name: str, suggest: Any, *bounds: Any, **options: Any) -> Any:
+    def integer(self, name: str, low: int, high: int, *, log: bool = False, step: int = 1) -> int:
+        found = self._search(name, lambda: Range.of(low, high, log=log, step=step, whole=True))
+        return cast(int, found)
+
+    def config(self) -> Any:
+        defaults = self._model.config
+        return self._overrides.finish(changed(self._start, self.changes, defaults), defaults)
+
+    def _walk(self) -> dict[str, Any]:
+        return {name: value for name, value, _ in walk(self.config())}
+
+    def _search(self, name: str, make_domain: Callable[[], Domain]) -> Any:
         if name not in self._settings:
-            raise unknown(f"setting in the space of {self._model}:", name, self._settings)
-        if name in self._fixed:
+            self._settings |= self._walk()  # a group that was chosen brings its own
+        if name not in self._settings:
+            raise unknown(f"setting in the space of {self._model.name}:", name, self._settings)
+        if name in self._overrides.fixed:
             return self._settings[name]
-        self.changes[name] = suggest(f"{self._model}.{name}", *bounds, **options)
+        if name not in self.changes:
+            try:
+                domain = make_domain()
+            except (ValueError, TypeError) as error:
+                raise ValueError(f"{name}: {error}") from error
+            param = f"{self._model.name}.{name}"
+            self.params[param] = self._draw(param, domain, self._settings[name])
+            self.changes[name] = domain.value(self.params[param])
         return self.changes[name]

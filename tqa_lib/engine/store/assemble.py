@@ -57,6 +57,7 @@ def assemble(
         trials=counts or TrialCounts(reused=len({r.identity for row in shown for r in row.runs})),
         overrides=manifest.overrides,
         script=manifest.script,
+        tuning=manifest.tuning,
         notes=(*notes, *manifest.notes, *failures, *_twins(rows), *_warnings(finished)),
     )
 
@@ -112,7 +113,15 @@ def _row(
             except ValueError as error:
                 missing[seed] = str(error)
     return RowResults(
-        row.key, row.label, tuple(runs), row.model, row.parent, row.published, row.caveat, missing
+        row.key,
+        row.label,
+        tuple(runs),
+        row.model,
+        row.parent,
+        row.published,
+        row.caveat,
+        missing,
+        row.tuned,
     )
 
 

@@ -8,6 +8,7 @@ import pydantic
 from tqa_lib.engine.store.workspace import Workspace, file_name, load, save
 from tqa_lib.identity.hashing import digest
 from tqa_lib.identity.script import Source
+from tqa_lib.report.results import Tuned, Tuning
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.outcomes import Metric
 from tqa_lib.spec.study import Paper
@@ -26,6 +27,9 @@ class RowEntry(pydantic.BaseModel):
     """The identity of each seed's trial. A row that the study has never run has none."""
     outdated: dict[int, str] = {}
     """Why a seed's trial was out of date when the study last ran."""
+    tuned: Tuned | None = None
+    params: dict[str, Any] = {}
+    """The tuned settings as its search's journal has them."""
 
 
 class BaselineEntry(pydantic.BaseModel):
@@ -72,9 +76,12 @@ class Manifest(pydantic.BaseModel):
     """Those after `metric`."""
     across: AcrossEntry | None = None
     notes: list[str] = []
+    tuning: Tuning | None = None
 
     def folder(self, workspace: Workspace) -> Path:
         part = [self.across.setting, self.across.value] if self.across else []
+        if tuning := self.tuning:
+            part.append(digest([tuning.space, tuning.trials, tuning.repeats, tuning.metric.name]))
         key = digest([self.name, self.data.fingerprint, self.data.split, self.overrides, *part])
         return workspace.store / "studies" / file_name(self.name) / key
 
@@ -92,6 +99,11 @@ class Manifest(pydantic.BaseModel):
         home = self.folder(workspace).parent
         found = (load(Manifest, home / n / "study.json") for n in self.across.folders.values())
         return list(filter(None, found))
+
+
+def tuned_name(name: str) -> str:
+    """A study's tuned table is kept beside its untuned one, and exported to another file."""
+    return f"{name}-tuned"
 
 
 def stored_manifests(workspace: Workspace, name: str | None = None) -> list[Manifest]:

@@ -11,7 +11,7 @@ from typing import Any
 from tqa_lib.base.errors import InputError, unknown
 from tqa_lib.engine.store.assemble import assemble, whole_table
 from tqa_lib.engine.store.freshness import Freshness
-from tqa_lib.engine.store.manifests import Manifest, RowEntry, stored_manifests
+from tqa_lib.engine.store.manifests import Manifest, RowEntry, stored_manifests, tuned_name
 from tqa_lib.engine.store.mlflow_links import Links
 from tqa_lib.engine.store.records import Record
 from tqa_lib.engine.store.unlisted import with_trials
@@ -37,7 +37,8 @@ def find_manifests(
     workspace: Workspace, name: str, data: str | None, split: str | None
 ) -> list[Manifest]:
     """At least one manifest of a study on the given data and split, the latest first."""
-    if not (manifests := stored_manifests(workspace, name)):
+    manifests = stored_manifests(workspace, name) or stored_manifests(workspace, tuned_name(name))
+    if not manifests:
         if names := study_names(workspace.root):
             raise unknown("study", name, names)
         raise InputError(f"no study has been run in the workspace {workspace.root}")

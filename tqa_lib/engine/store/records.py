@@ -60,6 +60,8 @@ class Record(pydantic.BaseModel):
     files_read: str = ""
     """A hash of the data files among its own inputs."""
     warnings: list[str] = []
+    diverged: bool = False
+    """Whether it failed by coming to NaN or infinity."""
 
     @property
     def is_finished(self) -> bool:
@@ -75,6 +77,8 @@ class Result(pydantic.BaseModel, ser_json_inf_nan="constants"):
     host: str
     history: list[EpochRecord]
     metrics: dict[str, float]
+    read_split: bool = True
+    """False if the job is known not to have read `trial.split`."""
 
 
 class StoredOutcomes(pydantic.BaseModel, ser_json_inf_nan="constants"):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tqa_lib.base.errors import DivergedError
 from tqa_lib.qa.datasets.lessons import Lesson, Question
 from tqa_lib.spec.outcomes import Outcomes
 
@@ -28,7 +29,7 @@ def score(
         for (_, question), row in zip(questions, probabilities, strict=True)
     ]
     if not all(np.isfinite(row).all() for row in rows):
-        raise ValueError("some probabilities are NaN or infinite")
+        raise DivergedError("some probabilities are NaN or infinite")
     right = [row.argmax() == q.answer for (_, q), row in zip(questions, rows, strict=True)]
     return outcomes(questions, right, [row.round(4) for row in rows], metrics)
 

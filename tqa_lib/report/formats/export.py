@@ -14,7 +14,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from tqa_lib.base import files
 from tqa_lib.base.errors import InputError
 from tqa_lib.report.formats.json_csv import jsonable
-from tqa_lib.report.results import Across, BaselineResults, Results, Run
+from tqa_lib.report.results import Across, BaselineResults, Results, Run, Tuned
 from tqa_lib.spec.json_values import encodable
 from tqa_lib.spec.outcomes import Outcomes
 
@@ -66,11 +66,13 @@ def _record(results: Results) -> dict[str, Any]:
 
     data = results.data
     scored = [run.outcomes for run in results.runs] + [row.outcomes for row in results.baselines]
-    newer = results.metrics or any(outcomes.resampled for outcomes in scored)
+    newer = results.metrics or results.tuning or any(outcomes.resampled for outcomes in scored)
     record: dict[str, Any] = {"format": 2 if newer else 1}
-    record |= _fields(results, "rows", "baselines", "trials", "metrics", "script")
+    record |= _fields(results, "rows", "baselines", "trials", "metrics", "script", "tuning")
     if results.metrics:
         record["metrics"] = jsonable(results.metrics)
+    if results.tuning:
+        record["tuning"] = jsonable(results.tuning)
     if results.script:
         record["script"] = _prose(results.script)
     record |= {
@@ -78,7 +80,8 @@ def _record(results: Results) -> dict[str, Any]:
         "overrides": _settings(results.overrides),
         "notes": [_prose(note) for note in results.notes],
         "rows": [
-            _fields(row, "runs")
+            _fields(row, "runs", "tuned")
+            | ({"tuned": _tuned(row.tuned)} if row.tuned else {})
             | {"missing": {str(seed): _prose(why) for seed, why in sorted(row.missing.items())}}
             | {"runs": [pack_run(run) for run in row.runs]}
             for row in results.rows
@@ -155,6 +158,11 @@ def _added(scored: Run | BaselineResults) -> dict[str, str]:
     """Keys that the first exports lack. Left out when empty, so that those keep their bytes."""
     added = {"outdated": _prose(scored.outdated), "files": getattr(scored, "files", "")}
     return {key: value for key, value in added.items() if value}
+
+
+def _tuned(tuned: Tuned) -> dict[str, Any]:
+    prose = {name: _prose(getattr(tuned, name)) for name in ("error", "outdated")}
+    return _fields(tuned) | prose | {"settings": _settings(tuned.settings)}
 
 
 def _settings(value: Any) -> Any:

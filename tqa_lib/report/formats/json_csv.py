@@ -14,6 +14,7 @@ import numpy as np
 from tqa_lib.report.formats.differences import FAMILY
 from tqa_lib.report.formats.scores import data_names, merged
 from tqa_lib.report.formats.text import one_line
+from tqa_lib.report.formats.tuned import assignments
 from tqa_lib.report.results import Across, RowResults
 from tqa_lib.report.stats.comparisons import Comparison
 from tqa_lib.report.stats.effects import Effect
@@ -26,6 +27,7 @@ _CSV_FIELDS = (
     "std", "paper", "parent", "difference", "low", "high", "p", "p_holm", "detectable",
     "seed_noise", "paper_difference", "verdict", "verdict_on", "withheld", "trial_seconds",
     "stage_seconds", "seconds_per_answer", "run_ids", "notes", "paired_by", "method", "across",
+    "tuned",
 )  # fmt: skip
 
 
@@ -52,6 +54,7 @@ def _record(summary: Summary) -> dict[str, Any]:
         "citation": results.paper and results.paper.citation,
         "trials": results.trials,
         "overrides": results.overrides,
+        "tuning": results.tuning,
         "columns": [
             {"key": c.key, "label": c.label, "metric": c.metric.name} for c in summary.columns
         ],
@@ -109,8 +112,8 @@ def _joined_entry(table: Sequence[Summary], parts: Mapping[str, dict[str, Any]])
             }
         entry["seeds"] = sorted({seed for own in parts.values() for seed in own["seeds"]})
         entry["run_ids"] = [run_id for own in parts.values() for run_id in own["run_ids"]]
-        entry["cost"] = None
-        kept = ("seeds", "run_ids", "missing", "outdated", "cost")
+        entry["cost"] = entry["tuned"] = None
+        kept = ("seeds", "run_ids", "missing", "outdated", "cost", "tuned")
         entry["across"] = {
             value: {name: own[name] for name in kept} for value, own in parts.items()
         }
@@ -142,6 +145,7 @@ def _lines(summary: Summary) -> Iterator[dict[str, Any]]:
                 runs = rows[entry.key].runs
                 line |= comparisons.get((entry.key, column), {}) | _cost(summary, entry.key)
                 line |= {"seeds": len(runs), "run_ids": " ".join(r.run_id or "" for r in runs)}
+                line |= {"tuned": assignments(rows[entry.key].tuned)}
             yield line | {
                 "study": results.name,
                 "data": results.data.name,
@@ -188,6 +192,7 @@ def _row(summary: Summary, entry: Entry, row: RowResults) -> dict[str, Any]:
         "run_ids": [run.run_id for run in row.runs],
         "missing": row.missing,
         "outdated": row.outdated,
+        "tuned": row.tuned,
         "notes": entry.remarks,
         "cost": _cost(summary, row.key) or None,
     }

@@ -9,6 +9,7 @@ from tqa_lib.report.formats.latex import as_latex
 from tqa_lib.report.formats.layout import Grid, Style
 from tqa_lib.report.formats.scores import score_grids
 from tqa_lib.report.formats.text import as_markdown, as_text
+from tqa_lib.report.formats.tuned import tuned_grids
 from tqa_lib.report.results import Across, Results
 from tqa_lib.report.stats.summary import Summary, summaries
 
@@ -21,7 +22,7 @@ def render(results: Results | Across, format: str) -> str:
 
 
 def _all_grids(table: Sequence[Summary], style: Style) -> list[Grid]:
-    return score_grids(table, style) + difference_grids(table, style)
+    return score_grids(table, style) + tuned_grids(table) + difference_grids(table, style)
 
 
 def render_table(

@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,7 +49,7 @@ def grid_effects(results: Results, columns: Sequence[TableColumn]) -> tuple[Effe
     setting does nothing, and counting them as independent would make intervals too narrow.
     """
     rows = sorted((row for row in results.rows if row.runs), key=lambda row: row.parent is not None)
-    factors = _factors(rows)
+    factors = _factors(rows, results.tuning.space if results.tuning else ())
     if not factors or any(pairing(row.runs, rows[0].runs).refusal for row in rows[1:]):
         return ()
     contrasts = list(_contrasts(factors))
@@ -78,12 +78,14 @@ def _effects(
     return [replace(effect, p_holm=p) for effect, p in zip(effects, adjusted, strict=True)]
 
 
-def _factors(rows: Sequence[RowResults]) -> dict[str, list[str]]:
+def _factors(rows: Sequence[RowResults], tuned: Collection[str]) -> dict[str, list[str]]:
     """Each setting's value in each row. Settings that always change together count as one."""
     if len(rows) < 4 or len({row.model for row in rows}) > 1:
         return {}
     together: dict[tuple[int, ...], dict[str, list[str]]] = {}
     for name in dict.fromkeys(name for row in rows for name in row.runs[0].config):
+        if any(f"{name}.".startswith(f"{each}.") for each in tuned):
+            continue
         seen = [{_text(run.config.get(name)) for run in row.runs} for row in rows]
         values = [min(own) for own in seen]
         if len(set(values)) > 1 and all(len(own) == 1 for own in seen):

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from tqa_lib.report.results import BaselineResults, Results, RowResults, Run
+from tqa_lib.base.plurals import plural
+from tqa_lib.report.results import BaselineResults, Results, RowResults, Run, Tuned, Tuning
 from tqa_lib.report.stats.columns import TableColumn
 from tqa_lib.report.stats.pairing import REMEDY, any_single, groups_vary, pairing
 from tqa_lib.report.stats.samples import common_ids, drawn_alike
@@ -22,6 +23,7 @@ def on_rows(results: Results, columns: Sequence[TableColumn]) -> dict[str, tuple
     return {
         key: (
             *_remarks(row, known),
+            *(_on_tuned(row.tuned) if row.tuned else ()),
             *_gaps(row, columns),
             *_pairing(row, rows, results.metric.name),
         )
@@ -75,6 +77,36 @@ def _remarks(row: RowResults, examples: int) -> Iterator[str]:
         yield f"Its seeds were scored on different examples, {shared:,} of them in common."
     elif shared != examples:
         yield f"Scored on {shared:,} of the table's {examples:,} examples."
+
+
+def _on_tuned(tuned: Tuned) -> Iterator[str]:
+    of_all = f"of its {plural(tuned.trials, 'tuning trial')}"
+    if not tuned.trials:
+        yield "Not tuned: it has none of the tuned settings."
+    elif tuned.score is None:
+        yield f"Not run: {tuned.diverged} {of_all} diverged, and none gave a score."
+    if tuned.failed:
+        yield f"{tuned.failed} {of_all} failed, so it was tuned less than asked: {tuned.error}"
+    for name, edge in tuned.edges.items():
+        yield f"Its {name} lies at the {edge} edge of the range. A wider range may do better."
+    if tuned.outdated:
+        yield f"Its tuning comes from {OLDER}: {tuned.outdated.rstrip('.')}."
+
+
+def _on_tuning(tuning: Tuning) -> Iterator[str]:
+    space = "; ".join(f"{name}={values}" for name, values in tuning.space.items())
+    best = f"{'lowest' if tuning.metric.lower_is_better else 'highest'} {tuning.metric.name}"
+    yield (
+        f"Each row was tuned over {space}, for the {best} among up to"
+        f" {plural(tuning.trials, 'config')} with {plural(tuning.repeats, 'seed')} each, and then"
+        " run on fresh seeds. Intervals do not count the luck of tuning."
+    )
+    if tuning.leak:
+        yield (
+            f"Tuned on the reported {tuning.metric.name}, which flatters the scores: {tuning.leak}."
+            " Name a validation metric with --tune-on, or in Python score other examples when"
+            ' trial.split is "held-out".'
+        )
 
 
 def _gaps(row: RowResults, columns: Sequence[TableColumn]) -> Iterator[str]:
@@ -134,6 +166,7 @@ def notes(results: Results, names: Mapping[str, str]) -> Iterator[str]:
     """What concerns the whole table."""
     if results.overrides:
         yield f"Overrides in every row: {settings(results.overrides)}"
+    yield from _on_tuning(results.tuning) if results.tuning else ()
     yield from _mixed_code(results, names)
     yield from _doubtful_scores(results)
     if runs := _by_example(results):
@@ -160,6 +193,10 @@ def warnings(results: Results, names: Mapping[str, str]) -> Iterator[str]:
         yield "paired by position"
     if results.overrides:
         yield "with overrides"
+    if results.tuning:
+        yield "tuned on the reported metric" if results.tuning.leak else "each row tuned"
+    if any(row.tuned.edges for row in results.rows if row.tuned):
+        yield "tuned to the edge of a range"
     if any(_mixed_code(results, names)):
         yield "code versions differ"
     if any(len(run.outcomes) != examples for run in _by_example(results)):

@@ -102,7 +102,11 @@ class Summary:
         """Whether this is the paper's own experiment: its data, its split and its settings."""
         data, paper = self.results.data, self.results.paper
         same_split = paper is not None and paper.split in ("", data.split)
-        return data.extent == "official" and same_split and not self.results.overrides
+        return (
+            data.extent == "official"
+            and same_split
+            and not (self.results.overrides or self.results.tuning)
+        )
 
     @property
     def scope(self) -> str:
@@ -113,6 +117,7 @@ class Summary:
         name = data.name
         if data.extent == "official":
             name += f" {data.split}" + " with overrides" * bool(self.results.overrides)
+            name += ", tuned" * bool(self.results.tuning)
         return f"{self.value} ({name})" if self.setting and self.value != name else name
 
     def column(self, key: str) -> TableColumn:

@@ -12,7 +12,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
@@ -78,10 +78,10 @@ class Scripted:
             observer.stop()
         if isinstance(task.work, Recipe) and task.work.stages:
             figures = {str(name): float(value) for name, value in (returned or {}).items()}
-            return Returned(seconds, _hardware(device), figures)
+            return Returned(seconds, _hardware(device), figures, _Watched.read_split)
         outcomes = measure(returned, self._metrics(task, returned))
         save(StoredOutcomes.of(outcomes, isinstance(returned, Mapping)), result / "outcomes.json")
-        return Returned(seconds, _hardware(device), outcomes.metrics)
+        return Returned(seconds, _hardware(device), outcomes.metrics, _Watched.read_split)
 
     def _metrics(self, task: Task, returned: Any) -> Sequence[Metric]:
         models = all_models(self.declared)
@@ -100,7 +100,7 @@ class Scripted:
             score = self.declared.baselines[task.work].score
             return lambda: score(task.data)
         train, config = task.work.follow(self.declared)
-        trial = Trial(
+        trial = _Watched(
             task.seed,
             task.folder / messages.RESULT / "output",
             data=task.prepared,
@@ -113,6 +113,20 @@ class Scripted:
         if task.resumed:
             random_state.restore_at_loop(task.resumed / _RANDOM)
         return lambda: train(config, trial)
+
+
+class _Watched(Trial):
+    """Notes whether the job asks for its split. One that does not cannot hold examples out."""
+
+    read_split = False
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("split", "__dict__", "__reduce_ex__"):  # a copy's reading cannot be seen
+            _Watched.read_split = True
+        return super().__getattribute__(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Trial, tuple(getattr(self, each.name) for each in fields(Trial))
 
 
 class _Reporter:
@@ -151,9 +165,11 @@ class _Reporter:
 
 
 def _failure(error: BaseException) -> Failed:
+    diverged = isinstance(error, FloatingPointError | OverflowError)
     if isinstance(error, TrialError):
         cause = str(error)
-        return Failed(cause, f"\n{cause}\n", is_setups_fault=isinstance(error, SetupError))
+        of_setup = isinstance(error, SetupError)
+        return Failed(cause, f"\n{cause}\n", is_setups_fault=of_setup, has_diverged=diverged)
     if isinstance(error, bdb.BdbQuit):
         summary = "it stopped at a breakpoint, where nobody can answer it. Use --debug"
     else:
@@ -162,7 +178,7 @@ def _failure(error: BaseException) -> Failed:
     while frames and frames.tb_frame.f_globals is globals():
         frames = frames.tb_next
     account = traceback.format_exception(type(error), error, frames or error.__traceback__)
-    return Failed(summary.strip(": \n")[:500], "".join(account))
+    return Failed(summary.strip(": \n")[:500], "".join(account), has_diverged=diverged)
 
 
 def device_for(*, has_gpu: bool) -> str:

@@ -57,6 +57,7 @@ class Returned:
     seconds: float
     hardware: str
     metrics: dict[str, float]
+    read_split: bool
 
 
 @dataclass(frozen=True)
@@ -67,3 +68,4 @@ class Failed:
     was_killed: bool = False
     """From outside, so that another attempt may succeed."""
     is_setups_fault: bool = False
+    has_diverged: bool = False
