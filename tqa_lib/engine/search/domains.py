@@ -118,6 +118,6 @@ def label_in(domain: Domain, value: Any) -> Label:
 def _label(value: Any) -> Label:
     described = json_value(value)
     if not isinstance(described, list | dict):
-        return described  # type: ignore[no-any-return]
+        return described
     text = json.dumps(described, ensure_ascii=False)
     return f"{type(value).__name__}{text}" if is_dataclass(value) else text

@@ -115,6 +115,7 @@ def _range(match: re.Match[str], understand: Callable[[Any], Any]) -> Range:
 
 
 def _choices(name: str, given: Any, understand: Callable[[Any], Any]) -> Axis:
+    sent: list[Any]
     if isinstance(given, str):
         values = sent = list(map(Typed, read(given, list[str])))
     elif hasattr(given, "__len__") and not isinstance(given, Set | Mapping):
