@@ -90,6 +90,11 @@ def _flags(table: Sequence[Summary]) -> Iterator[str]:
         yield from ("--split", results.data.split)
     if setting:
         yield from ("--across", f"{setting}={','.join(part.value for part in table)}")
+    if tuning := results.tuning:
+        for name, values in tuning.space.items():
+            yield from ("--tune", f"{name}={values}")
+        yield from ("--trials", str(tuning.trials), "--repeats", str(tuning.repeats))
+        yield from ("--tune-on", tuning.metric.name)
     for name, value in results.overrides.items():
         yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
 

@@ -16,6 +16,7 @@ from tqa_lib.engine.search.draws import Names, OutsideError, Replay, params_of, 
 from tqa_lib.engine.search.journal import SCORED, Journal, has_diverged, identities_of
 from tqa_lib.engine.search.objective import Objective
 from tqa_lib.engine.store.records import Record
+from tqa_lib.engine.store.searches import JOURNAL
 from tqa_lib.identity.changes import in_brief
 
 _ANOTHER = "its space, settings, seeds or data changed"
@@ -60,7 +61,11 @@ def inherit(found: Continuation, reuse: Reuse) -> Continuation:
         list(_refits(study, objective, reuse))
         for _, study in _comparable(journal.folder.parent, objective)
     ]
-    kept = {each.origin: each for refits in earlier for each in refits if each.can_be_kept}
+    kept = {}
+    for refits in earlier:
+        # Only a finished trial can show that an older study is of the same settings and data.
+        older = reuse.keep_older and any(each.is_complete and each.is_same for each in refits)
+        kept |= {each.origin: each for each in refits if each.can_be_kept(older)}
     names = Names([])
     journal.inherited = [kept[origin].in_todays_space(names) for origin in sorted(kept)]
     journal.outdated = in_brief([*{c: None for each in kept.values() for c in each.changes}])
@@ -77,7 +82,7 @@ def changes(study: optuna.Study, objective: Objective, reuse: Reuse) -> str:
 
 def _comparable(home: Path, objective: Objective) -> Iterator[tuple[Journal, optuna.Study]]:
     """The studies that have scores of the same metric, the latest first."""
-    for file in sorted(home.glob("*/optuna.log"), key=lambda each: -each.stat().st_mtime):
+    for file in sorted(home.glob(f"*/{JOURNAL}"), key=lambda each: -each.stat().st_mtime):
         journal, name = Journal(file.parent, objective), objective.metric.name
         study = journal.stored()
         if not study or study.direction.name.lower() != objective.direction:
@@ -97,6 +102,7 @@ class _Refit:
         self._trial, self._objective, self._reuse = trial, objective, reuse
         self._replay = Replay(params_of(trial))
         self._jobs: Sequence[Job] = ()
+        self.is_complete = trial.state == TrialState.COMPLETE
         self.origin = trial.datetime_start, *identities_of(trial)
         """The same for its copies in other journals."""
         if has_diverged(trial) or len(identities_of(trial)) == len(objective.seeds):
@@ -123,12 +129,10 @@ class _Refit:
     def changes(self) -> list[str]:
         return [each for job, record in self._records for each in self._reuse.changes(job, record)]
 
-    @property
-    def can_be_kept(self) -> bool:
+    def can_be_kept(self, may_be_older: bool) -> bool:
         if len(self._records) < len(identities_of(self._trial)):
             return False
-        is_complete = self._trial.state == TrialState.COMPLETE
-        return not self.changes or (self._reuse.keep_older and is_complete and self.is_same)
+        return not self.changes or (may_be_older and self.is_same)
 
     def in_todays_space(self, names: Names) -> FrozenTrial:
         drawn = {names(name, each[1]): each for name, each in self._replay.drawn.items()}

@@ -167,7 +167,7 @@ class Exploration:
         """Note where its results are, and its curve, which is the mean of its seeds'."""
         facts: dict[str, Any] = {"identity": endings[0].identity}
         if len(endings) > 1:
-            facts["identities"] = [each.identity for each in endings]
+            facts["identities"] = " ".join(each.identity for each in endings)
         curves, seconds = [], 0.0
         for ending in endings:
             folder = self._runner.workspace.folder(ending.identity)

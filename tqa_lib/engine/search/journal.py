@@ -13,6 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 from tqa_lib.base import files
 from tqa_lib.base.progress import console
 from tqa_lib.engine.search.objective import Objective
+from tqa_lib.engine.store.searches import BUDGET, JOURNAL, jobs_of
 
 SCORED = TrialState.COMPLETE, TrialState.PRUNED
 """The trials that count towards `--trials`. One that failed is tried again instead.
@@ -25,7 +26,7 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 class Journal:
     def __init__(self, folder: Path, objective: Objective) -> None:
-        self.folder, self.file, self.objective = folder, folder / "optuna.log", objective
+        self.folder, self.file, self.objective = folder, folder / JOURNAL, objective
         self.outdated = ""
         """What has changed since its trials ran, if it is continued all the same."""
         self.inherited: Sequence[FrozenTrial] = ()
@@ -43,7 +44,7 @@ class Journal:
         return study.get_trials(False) if (study := self.stored()) else list(self.inherited)
 
     @contextmanager
-    def open(self) -> Iterator[optuna.Study]:
+    def open(self, budget: int) -> Iterator[optuna.Study]:
         """Two commands take turns, or each would think the other's trials abandoned."""
         self.folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder / "lock")
@@ -53,6 +54,7 @@ class Journal:
             console.print("Another command is running this search. Waiting for it.")
             lock.acquire()
         try:
+            files.write_text(self.folder / BUDGET, f"{budget}\n")
             yield self.stored() or self._create()
         finally:
             lock.release()
@@ -65,7 +67,8 @@ class Journal:
                 study_name=objective.name,
                 direction=objective.direction,
             )
-            study.set_user_attr("metric", objective.metric.name)
+            for name, value in objective.attributes().items():
+                study.set_user_attr(name, value)
             study.add_trials(self.inherited)
         return optuna.load_study(study_name=None, storage=self._storage(self.file))
 
@@ -85,7 +88,7 @@ def has_diverged(trial: FrozenTrial) -> bool:
 
 def identities_of(trial: FrozenTrial) -> list[str]:
     """Each seed's job. For a trial that diverged, only the job or stage that did."""
-    return list(trial.user_attrs.get("identities") or [trial.user_attrs.get("identity", "-")])
+    return jobs_of(trial.user_attrs) or ["-"]
 
 
 def best_trial(trials: Sequence[FrozenTrial], objective: Objective) -> FrozenTrial | None:

@@ -43,6 +43,10 @@ class Objective(ABC):
     def key(self) -> str:
         """All that is known beforehand to decide which configs are drawn and what they score."""
 
+    def attributes(self) -> dict[str, Any]:
+        """What its journal says of it, for those who read that without the script."""
+        return {"metric": self.metric.name, "seeds": list(self.seeds)}
+
     def propose(self, study: optuna.Study) -> dict[str, Any] | None:
         """The next trial's parameters, unless they are left to the study's sampler."""
         return None

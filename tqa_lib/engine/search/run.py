@@ -55,7 +55,7 @@ def run_search(
 ) -> Found:
     objective = journal.objective
     assert isinstance(objective, SearchObjective)
-    with journal.open() as study:
+    with journal.open(total) as study:
         earlier = study.get_trials(False)
         done = len(scored(earlier))
         exploration = Exploration(study, objective, runner, total - done, earlier)
@@ -72,7 +72,7 @@ def run_search(
         settings = _differing(point) if point else {}
         config_file = _save(point, settings, journal) if point else None
     exploration.counts["reused"] += done * len(objective.seeds)
-    runner.mirror.flush(_study_run(journal, summary))
+    runner.mirror.flush(search_run(journal.folder, summary))
     outdated = summary.get("outdated", "")
     confirmation = confirm(point, objective, asked, runner, outdated) if point else None
     searched = functools.partial(_as_results, study, objective)
@@ -113,15 +113,15 @@ def _save(point: Point, settings: dict[str, Any], journal: Journal) -> Path | No
     return None
 
 
-def _study_run(journal: Journal, summary: dict[str, Any]) -> StudyRun:
+def search_run(folder: Path, summary: dict[str, Any]) -> StudyRun:
     best = summary["best"]
     return StudyRun(
-        place=journal.folder,
+        place=folder,
         kind="search",
         study=summary["name"],
         name=f"{summary['name']} history on {summary['data']['name']}",
         state=digest(summary),
-        write=functools.partial(_write_artifacts, journal.folder, summary),
+        write=functools.partial(_write_artifacts, folder, summary),
         metrics={"best_held_out": best["value"]} if best else {},
         failed=not best,
     )

@@ -62,6 +62,8 @@ class Record(pydantic.BaseModel):
     warnings: list[str] = []
     diverged: bool = False
     """Whether it failed by coming to NaN or infinity."""
+    merged: bool = False
+    """Whether it came from another workspace. This one's own results are reused first."""
 
     @property
     def is_finished(self) -> bool:

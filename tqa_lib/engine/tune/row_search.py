@@ -47,8 +47,12 @@ class RowObjective(Objective):
 
     def job(self, number: int, point: Point) -> Job:
         recipe = replace(self.untuned.recipe, changes=point.sent)
-        label = f"{self.untuned.label} tuning {number}"
+        label = f"trial {number} of {self.untuned.label}"
         return self.planner.trial(label, recipe, point.model, point.config, self.data)
+
+    def attributes(self) -> dict[str, Any]:
+        own = {"study": self.planner.declared.name, "row": self.untuned.label}
+        return super().attributes() | own
 
     def key(self) -> str:
         space = {n: distribution_to_json(axis.domain.distribution) for n, axis in self.axes.items()}

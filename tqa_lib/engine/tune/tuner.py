@@ -9,6 +9,7 @@ from pathlib import Path
 
 from optuna.trial import FrozenTrial
 
+from tqa_lib.base import files
 from tqa_lib.base.errors import InputError, unknown
 from tqa_lib.base.plurals import plural
 from tqa_lib.base.progress import console
@@ -24,6 +25,7 @@ from tqa_lib.engine.search.exploration import Exploration, explore
 from tqa_lib.engine.search.leaks import leak
 from tqa_lib.engine.search.replanning import replan, with_changes
 from tqa_lib.engine.store.manifests import RowEntry, tuned_name
+from tqa_lib.engine.store.searches import ROWS
 from tqa_lib.engine.store.workspace import file_name
 from tqa_lib.engine.sweep import run_table
 from tqa_lib.engine.tune.axes import Axis
@@ -48,6 +50,8 @@ class Tuner:
         """`data` is what `--data` names."""
         self.plans, self.request, self._source = plans, request, data
         self._study, self._planner, self._reuse = plans[0].study, planner, reuse
+        self._name = tuned_name(self._study.name)
+        self._home = planner.workspace.store / "searches" / file_name(self._name)
         self._held_out = functools.cache(self._open_held_out)
         self._left_out: Counter[str] = Counter()
         self._by_key: dict[str, RowSearch] = {}
@@ -92,10 +96,11 @@ class Tuner:
         """Give a row its best settings. If no trial has a score, it is not run at all."""
         row = _row(plan, key)
         row.tuned, row.params = search.outcome(trials) if search else (Tuned(), {})
-        if search and row.params:
-            replan(plan, key, search.objective.point(Replay(row.params)).sent, self._planner)
-        elif search:
+        if search and not row.params:
             plan.trials[key] = []
+            return
+        sent = search.objective.point(Replay(row.params)).sent if search else {}
+        replan(plan, key, sent, self._planner)
 
     def _explore(
         self, runner: Runner
@@ -104,7 +109,11 @@ class Tuner:
         searches = {each.journal.folder: each for each in self._by_key.values()}
         with ExitStack() as stack:
             # In one order, so that two commands never wait for each other.
-            studies = {f: stack.enter_context(searches[f].journal.open()) for f in sorted(searches)}
+            studies = {
+                folder: stack.enter_context(search.journal.open(search.budget))
+                for folder, search in sorted(searches.items())
+            }
+            files.write_text(self._home / ROWS, "".join(f"{each.name}\n" for each in searches))
             explorations = {}
             for folder, search in searches.items():
                 study, objective = studies[folder], search.objective
@@ -133,8 +142,7 @@ class Tuner:
             return None
         # Rows with the same config share a search.
         if (name := objective.key()) not in self._by_key:
-            home = self._planner.workspace.store / "tuning" / file_name(self._study.name)
-            found = choose_journal(home, objective, self._reuse)
+            found = choose_journal(self._home, objective, self._reuse)
             self._left_out.update([found.cause] if found.cause else [])
             budget = int(min(self.request.trials, objective.size))
             self._by_key[name] = RowSearch(objective, found.journal, budget)
@@ -149,8 +157,9 @@ class Tuner:
         )
         untuned, config = with_changes(replace(job, data=data), {}, self._planner)
         seeds = range(FIRST_SEED, FIRST_SEED + request.repeats)
-        name = f"{self._study.name} {job.label}"
-        return RowObjective(name, request.metric, data, seeds, self._planner, untuned, config, axes)
+        return RowObjective(
+            self._name, request.metric, data, seeds, self._planner, untuned, config, axes
+        )
 
     def _axes(self, recipe: Recipe) -> dict[str, Axis]:
         model, config = recipe.row_config(self._study)
@@ -181,7 +190,9 @@ class Tuner:
         request, folders = self.request, {}
         for plan in self.plans:
             manifest = plan.manifest
-            manifest.name = tuned_name(self._study.name)
+            manifest.name = self._name
+            for row in manifest.rows:
+                row.setup = ""  # or the untuned trials would be found for a row that has none
             manifest.tuning = Tuning(space, request.trials, request.repeats, request.metric)
             if manifest.across:
                 folders[manifest.across.value] = manifest.folder(self._planner.workspace).name
