@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.lab import means
+from tqa_lib import load_results
+from tqa_lib.report.formats.render import render
 
 TQA = "-c", "from tqa_lib.app import main; main()"
 # A row is best where lr is its `peak`. The reported split would choose otherwise.
@@ -61,17 +63,16 @@ def test_each_row_is_tuned_on_held_out_data_and_shown_beside_the_untuned_table(s
     study.run(*flags, "--rows", "a")
     assert len(trace(study)) == 4 + 12
     assert means(json.loads(tqa(study, "table", "s", "--format", "json"))) == {"a": 10.5, "b": 10.5}
-    for form in ("text", "markdown", "latex"):
-        text = tqa(study, "table", "s-tuned", "--format", form)
-        assert "4.0 (edge)" in text and "upper edge" in text
-    lines = csv.DictReader(tqa(study, "table", "s-tuned", "--format", "csv").splitlines())
-    assert [line["tuned"] for line in lines] == ["lr=2.0", "lr=4.0"]
-
-    from tqa_lib import load_results
+    status = json.loads(tqa(study, "status", "--format", "json"))["studies"]
+    assert [(each["name"], each["finished"]) for each in status] == [("s", 4), ("s-tuned", 8)]
 
     tqa(study, "export")
-    assert "4.0 (edge)" in repr(load_results(study.folder / "results" / "s-tuned.json.gz"))
     assert load_results(study.folder / "results" / "s.json.gz").tuning is None
+    exported = load_results(study.folder / "results" / "s-tuned.json.gz")
+    for form in ("text", "markdown", "latex"):
+        assert "4.0 (edge)" in (text := render(exported, form)) and "upper edge" in text
+    lines = csv.DictReader(render(exported, "csv").splitlines())
+    assert [line["tuned"] for line in lines] == ["lr=2.0", "lr=4.0"]
 
 
 def test_every_row_has_the_same_budget_on_each_data_set(study):

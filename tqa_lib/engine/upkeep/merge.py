@@ -69,7 +69,8 @@ def merge(workspace: Workspace, other: Workspace) -> Merged:
             merged.manifests.append(own or manifest)
         for search in stored_searches(other):
             folder, remark = bring_search(search, workspace, jobs.place)
-            merged.remarks.append(f"The search {search.name}: {remark}.")
+            title = f"{search.name} {search.row}".rstrip()
+            merged.remarks.append(f"The search {title}: {remark}.")
             merged.searches += filter(None, [folder])
     return merged
 
