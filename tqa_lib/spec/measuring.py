@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tqa_lib.base.errors import DivergedError
 from tqa_lib.spec.outcomes import ACCURACY, Metric, Outcomes
 
 RESAMPLES = 200
@@ -53,7 +54,7 @@ def single_score(numbers: Mapping[str, float], metric: str) -> Outcomes:
         given = ", ".join(map(repr, numbers)) or "no number"
         raise ValueError(f"train gave no {metric!r}, the model's metric. It gave {given}")
     if not math.isfinite(numbers[metric]):
-        raise ValueError(f"train gave {numbers[metric]} for {metric!r}")
+        raise DivergedError(f"train gave {numbers[metric]} for {metric!r}")
     return Outcomes([numbers[metric]], metrics=numbers)
 
 
@@ -126,7 +127,7 @@ def _resample(
     values = {name: float(each(np.arange(len(clusters)))) for name, each in functions.items()}
     for name, value in values.items():
         if not math.isfinite(value):
-            raise ValueError(f"the function of the metric {name!r} gave {value}")
+            raise DivergedError(f"the function of the metric {name!r} gave {value}")
     shifts = {name: np.full(RESAMPLES, np.nan) for name in functions}
     with warnings.catch_warnings(action="ignore"):
         for at, chosen in enumerate(_resamples(clusters)):

@@ -62,6 +62,8 @@ class Record(pydantic.BaseModel):
     files_read: str = ""
     """A hash of the data files among its own inputs."""
     warnings: list[str] = []
+    diverged: bool = False
+    """Whether it failed by coming to NaN or infinity."""
     merged: bool = False
     """Whether it came from another workspace. This one's own results are reused first."""
 
@@ -79,6 +81,8 @@ class Result(pydantic.BaseModel, ser_json_inf_nan="constants"):
     host: str
     history: list[EpochRecord]
     metrics: dict[str, float]
+    read_split: bool = True
+    """False if the job is known not to have read `trial.split`."""
 
 
 class StoredOutcomes(pydantic.BaseModel, ser_json_inf_nan="constants"):

@@ -1,7 +1,8 @@
 """What a search has stored, read without importing Optuna."""
 
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,9 +14,11 @@ from tqa_lib.engine.store.workspace import Workspace
 JOURNAL = "optuna.log"
 BUDGET = "trials.txt"
 """Holds how many trials the search was last asked for."""
+ROWS = "rows.txt"
+"""Among a tuned table's searches, it lists the folders of those that the last command ran."""
 
 # Optuna's numbers for the operations in a journal, and for a trial's states.
-_CREATE_STUDY, _CREATE_TRIAL, _SET_STATE, _SET_ATTRIBUTE = 0, 4, 6, 8
+_CREATE_STUDY, _DESCRIBE_STUDY, _CREATE_TRIAL, _SET_STATE, _SET_ATTRIBUTE = 0, 2, 4, 6, 8
 _STATES = ("open", "finished", "pruned", "failed", "open")
 _PARAMETERS_AND_CURVES = b'{"op_code":5,', b'{"op_code":7,'
 
@@ -32,6 +35,8 @@ class StoredSearch:
     name: str = ""
     trials: list[SearchTrial] = field(default_factory=list)
     """By number."""
+    attributes: dict[str, Any] = field(default_factory=dict)
+    """A row's search names its "row", and the "study" whose jobs its trials are."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -45,12 +50,24 @@ class StoredSearch:
 
     def identities(self) -> list[str]:
         """The jobs of the trials that have ended."""
-        return [t.attributes["identity"] for t in self.trials if "identity" in t.attributes]
+        return [identity for trial in self.trials for identity in jobs_of(trial.attributes)]
+
+    @property
+    def row(self) -> str:
+        return str(self.attributes.get("row", ""))
+
+    @property
+    def seeds(self) -> list[int]:
+        return list(self.attributes.get("seeds", [0]))
+
+    def job(self, number: int) -> tuple[str, ...]:
+        """What `search_job` makes of a trial's jobs."""
+        return self.attributes.get("study", self.name), str(number), self.row
 
     def open_jobs(self) -> set[tuple[str, ...]]:
         """A trial names its job only when it ends. Until then, see `search_job`."""
         numbers = (n for n, trial in enumerate(self.trials) if trial.state == "open")
-        return {(self.name, "trial", str(number)) for number in numbers}
+        return set(map(self.job, numbers))
 
     def budget(self) -> int:
         with suppress(OSError, ValueError):
@@ -63,6 +80,8 @@ class StoredSearch:
     def _replay(self, entry: dict[str, Any]) -> None:
         if (operation := entry["op_code"]) == _CREATE_STUDY:
             self.name = entry["study_name"]
+        elif operation == _DESCRIBE_STUDY:
+            self.attributes |= entry["user_attr"]
         elif operation == _CREATE_TRIAL:
             state = _STATES[entry.get("state", 0)]
             self.trials.append(SearchTrial(state, entry.get("user_attrs", {})))
@@ -74,7 +93,13 @@ class StoredSearch:
 
 def search_job(study: str, name: str) -> tuple[str, ...]:
     """What a job with this study and name is among `StoredSearch.open_jobs`."""
-    return study, *name.split(" ")[:2]
+    found = re.match(r"trial (\d+) (?:of (.*) seed \d+$)?", name)
+    return (study, found[1], found[2] or "") if found else ()
+
+
+def jobs_of(attributes: Mapping[str, Any]) -> list[str]:
+    """Each seed's job, for a trial that has ended. For one that diverged, the job that did."""
+    return str(attributes.get("identities") or attributes.get("identity", "")).split()
 
 
 def stored_searches(workspace: Workspace) -> list[StoredSearch]:
@@ -84,9 +109,13 @@ def stored_searches(workspace: Workspace) -> list[StoredSearch]:
     return [search for file in ordered if (search := StoredSearch.read(file.parent)).name]
 
 
-def current_searches(searches: Iterable[StoredSearch]) -> dict[str, StoredSearch]:
-    """By name, the one that is running, else the first."""
-    found: dict[str, StoredSearch] = {}
+def current_searches(searches: Iterable[StoredSearch]) -> dict[str, list[StoredSearch]]:
+    """By name, the one that is running, else the first. For a tuned table, one for each row."""
+    found: dict[str, list[StoredSearch]] = {}
     for search in sorted(searches, key=lambda each: not each.is_running()):
-        found.setdefault(search.name, search)
+        rows = search.folder.with_name(ROWS)
+        if not search.row:
+            found.setdefault(search.name, [search])
+        elif rows.exists() and search.folder.name in rows.read_text().split():
+            found.setdefault(search.name, []).append(search)
     return found

@@ -12,7 +12,7 @@ from tqa_lib.engine.plan.reuse import identities
 from tqa_lib.engine.store.searches import BUDGET, JOURNAL, StoredSearch
 from tqa_lib.engine.store.workspace import Workspace
 
-_IDENTITY = re.compile(r'(\{"identity": ?"|\n {3}"identity": ")(\w+)')
+_IDENTITY = re.compile(r'("identit(?:y|ies)": ?")([0-9a-f ]{20,})')
 """A trial's attribute, as a journal and a summary spell it."""
 
 
@@ -63,7 +63,7 @@ def _write(folder: Path, texts: dict[str, str], place: Callable[[str], str], sou
         when = (target if target.exists() else source / name).stat().st_mtime
         when = when if target.exists() else min(when, oldest)
         if name != "best.json":
-            text = _IDENTITY.sub(lambda found: found[1] + place(found[2]), text)
+            text = _IDENTITY.sub(lambda at: at[1] + " ".join(map(place, at[2].split())), text)
         with files.replacing(target) as draft:
             draft.write_text(text, encoding="utf-8")
             os.utime(draft, (when, when))

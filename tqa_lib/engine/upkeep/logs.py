@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tqa_lib.base.errors import InputError, unknown
 from tqa_lib.engine.store.manifests import Manifest, RowEntry, stored_manifests
 from tqa_lib.engine.store.queries import find_rows
-from tqa_lib.engine.store.searches import current_searches, search_job, stored_searches
+from tqa_lib.engine.store.searches import current_searches, jobs_of, search_job, stored_searches
 from tqa_lib.engine.store.unlisted import listed
 from tqa_lib.engine.store.workspace import Folder, Workspace
 from tqa_lib.engine.upkeep.jobs import briefs, true_status
@@ -54,7 +54,8 @@ def read_logs(trials: list[Listed], workspace: Workspace) -> Iterator[str]:
 
 def _of_study(name: str, workspace: Workspace) -> list[Listed]:
     found = []
-    if search := current_searches(stored_searches(workspace)).get(name):
+    searches = current_searches(stored_searches(workspace)).get(name, [])
+    for search in searches:
         own, jobs = search.open_jobs(), briefs(workspace).items()
         # An earlier search of this name has numbered its trials alike.
         begun = {
@@ -64,11 +65,17 @@ def _of_study(name: str, workspace: Workspace) -> list[Listed]:
             if job.status == status and not job.stage
         }
         for number, trial in enumerate(search.trials):
-            key = name, "trial", str(number)
-            identity = begun.get(key) if key in own else trial.attributes.get("identity")
-            found.append(Listed(name, f"trial {number}", 0, identity or "-"))
-        if search.is_running():  # a stored confirmation would be that of an earlier best
-            return found
+            key, label = (
+                search.job(number),
+                f"trial {number}" + f" of {search.row}" * bool(search.row),
+            )
+            ended = jobs_of(trial.attributes) or ["-"]
+            identities = [begun.get(key, "-")] if key in own else ended
+            found += (
+                Listed(name, label, *each) for each in zip(search.seeds, identities, strict=False)
+            )
+    if any(search.is_running() for search in searches):
+        return found  # a stored confirmation would be that of an earlier best
     for latest in stored_manifests(workspace, name)[:1]:
         for part in listed(workspace, latest.parts(workspace)):
             found += (trial for row in part.rows for trial in _trials(part, row))

@@ -45,7 +45,7 @@ def needs(workspace: Workspace, records: Mapping[str, Record]) -> Needs:
         used.update(search.identities())
         if own := search.open_jobs():
             awaited |= {i for i, r in records.items() if search_job(r.study, r.name) in own}
-            awaited |= {each.identity for each in stages if each.seed == 0}
+            awaited |= {each.identity for each in stages if each.seed in search.seeds}
     used |= awaited
     trials = [records[identity] for identity in used if identity in records]
     return Needs(used.union(*(trial.upstream.values() for trial in trials)), awaited)

@@ -48,9 +48,9 @@ def status(workspace: Workspace) -> list[Progress]:
             latest[manifest.name] = reader.of_study(manifest)
         elif any(i in reader.running for row in manifest.rows for i in row.trials.values()):
             others.append(reader.of_study(manifest))
-    for name, search in current_searches(searches).items():
-        progress = reader.of_search(search)
-        if not search.is_running():  # or it would be that of an earlier best
+    for name, own in current_searches(searches).items():
+        progress = reader.of_searches(own)
+        if not any(search.is_running() for search in own):  # or it would be that of an earlier best
             progress.confirmation = latest.get(name)
         latest[name] = progress
     for job in reader.running.values():
@@ -100,24 +100,30 @@ class _Reader:
             overrides=manifest.overrides,
         )
 
-    def of_search(self, search: StoredSearch) -> Progress:
-        retried = {trial.attributes.get("retry_of") for trial in search.trials}
-        states = Counter(t.state for n, t in enumerate(search.trials) if n not in retried)
-        own = search.open_jobs() if search.is_running() else set()
+    def of_searches(self, searches: list[StoredSearch]) -> Progress:
+        """One search, or those of a tuned table's rows. Each seed of a config is a trial."""
+        states: Counter[str] = Counter()
+        for search in searches:
+            retried = {trial.attributes.get("retry_of") for trial in search.trials}
+            asked = [t.state for n, t in enumerate(search.trials) if n not in retried]
+            states.update(
+                [*asked, *["unasked"] * (search.budget() - len(asked))] * len(search.seeds)
+            )
+        own = {job for search in searches if search.is_running() for job in search.open_jobs()}
         running = [
             identity
             for identity, job in self.running.items()
             if not job.stage and search_job(job.study, job.name) in own
         ]
-        to_ask = max(search.budget() - states.total(), 0)
-        waiting = max(states["open"] - len(running), 0) + to_ask
+        waiting = max(states["open"] - len(running), 0) + states["unasked"]
+        ended = [identity for search in searches for identity in search.identities()]
         return Progress(
-            search.name,
+            searches[0].name,
             "search",
             states["finished"],
             states["failed"],
             len(running),
             waiting,
-            self._time_left.of_search(search.identities(), running, waiting),
+            self._time_left.of_search(ended, running, waiting),
             states["pruned"],
         )
