@@ -36,12 +36,17 @@ def add_format(parser: argparse.ArgumentParser, formats: tuple[str, ...] = TABLE
     )
 
 
-def add_selection(parser: argparse.ArgumentParser, declared: Study | Search | None = None) -> None:
+def add_selection(
+    parser: argparse.ArgumentParser, declared: Study | Search | None = None, *, auto: bool = False
+) -> None:
     """The flags that say which trials are meant, in the words of a study's own data and model."""
     data, split = _data_help(declared)
     parser.add_argument("--data", metavar="X", help=data)
     parser.add_argument("--split", type=_word, metavar="S", help=split)
-    parser.add_argument("--seeds", type=count, metavar="N", help="seeds per row")
+    if auto:
+        _add_auto_seeds(parser)
+    else:
+        parser.add_argument("--seeds", type=count, metavar="N", help="seeds per row")
     parser.add_argument("--rows", type=names, metavar="A,B", help="only these rows")
     parser.add_argument(
         "--set",
@@ -68,7 +73,7 @@ def add_selection(parser: argparse.ArgumentParser, declared: Study | Search | No
 
 def add_sweep(parser: argparse.ArgumentParser, declared: Study | Search | None = None) -> None:
     """All the flags of a sweep, or of a search."""
-    add_selection(parser, declared)
+    add_selection(parser, declared, auto=not isinstance(declared, Search))
     add_workspace(parser)
     add_format(parser)
     _add_running(parser)
@@ -76,6 +81,24 @@ def add_sweep(parser: argparse.ArgumentParser, declared: Study | Search | None =
     if isinstance(declared, Search):
         parser.add_argument("--trials", type=count, metavar="N", help="the total of trials")
         parser.add_argument("--models", type=names, metavar="A,B", help="search only these")
+
+
+def _add_auto_seeds(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--seeds",
+        type=_count_or_auto,
+        metavar="N",
+        help="seeds per row, or auto to add seeds until each comparison is settled",
+    )
+    parser.add_argument(
+        "--max-seeds", type=count, metavar="N", help="with auto, the most per row (default: 20)"
+    )
+    parser.add_argument(
+        "--margin",
+        type=_margin,
+        metavar="M",
+        help="with auto, also stop at a difference shown to be within M, in the table's unit",
+    )
 
 
 def _add_running(parser: argparse.ArgumentParser) -> None:
@@ -142,6 +165,22 @@ def count(text: str) -> int:
     if not text.strip().isdecimal() or not 1 <= int(text) <= MAX_COUNT:
         raise argparse.ArgumentTypeError(f"expected a whole number from 1 to {MAX_COUNT:,}")
     return int(text)
+
+
+def _count_or_auto(text: str) -> int | str:
+    try:
+        return "auto" if _word(text) == "auto" else count(text)
+    except argparse.ArgumentTypeError as error:
+        raise argparse.ArgumentTypeError(f"{error}, or auto") from None
+
+
+def _margin(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(
+        "expected a number above 0 in the table's unit, such as 0.5 for half a percentage point"
+    )
 
 
 def _data_help(declared: Study | Search | None) -> list[str]:

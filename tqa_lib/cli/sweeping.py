@@ -18,6 +18,7 @@ from tqa_lib.engine.plan.jobs import Job
 from tqa_lib.engine.plan.planner import Planner
 from tqa_lib.engine.plan.recipes import Declared
 from tqa_lib.engine.plan.reuse import Reuse
+from tqa_lib.engine.plan.seeds import asked_for, make_automatic, seed_planners
 from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.store.workspace import Workspace
@@ -90,6 +91,7 @@ class Session:
 
 def sweep(study: Study, session: Session) -> Answer:
     args = session.args
+    seeds, rule = asked_for(study, args.seeds, args.max_seeds, args.margin)
     plans = plan_table(
         study,
         session.planner,
@@ -98,13 +100,20 @@ def sweep(study: Study, session: Session) -> Answer:
         split=args.split,
         across=args.across,
         rows=args.rows,
-        seeds=range(args.seeds or study.seeds),
+        seeds=seeds,
     )
     for each in plans:
         each.manifest.slots = session.slots or 1
+        if rule:
+            make_automatic(each, rule)
+    later = 0
+    if args.dry_run or args.debug:
+        planners = seed_planners(plans, session.workspace, session.reuse)
+        ahead = {job.key: job for planner in planners for job in planner.ahead()}
+        later = len(dry_run.due_jobs(ahead.values(), session.reuse)[0])
     planned = joined(plans)
     if args.dry_run:
-        asked = planned, session.workspace, session.reuse, session.slots
+        asked = planned, session.workspace, session.reuse, session.slots, later
         return Answer.of_dry_run(lambda as_json: dry_run.describe(*asked, as_json), args.format)
     if args.debug:
         jobs = sorted(planned.jobs(), key=lambda job: (session.reuse.find(job).is_stored, job.seed))

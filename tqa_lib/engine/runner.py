@@ -62,8 +62,13 @@ class Runner:
     def __exit__(self, *problem: Any) -> None:
         self._cleanup.__exit__(*problem)
 
-    def run(self, jobs: Sequence[Job]) -> None:
-        """Bring every job to an end."""
+    def run(
+        self,
+        jobs: Sequence[Job],
+        ask: Callable[[], None] = lambda: None,
+        has_more: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Bring every job to an end, and those that `ask` adds, as in `drain`."""
         for line in reasons(jobs, self.reuse):
             console.print(line)
         for job in jobs:
@@ -72,7 +77,8 @@ class Runner:
             self._start()  # Ray starts in the background while the data is prepared
             for job in list(self.schedule.open.values()):
                 self._prepare(job)
-            self.drain()
+        if self.schedule.open or has_more():
+            self.drain(ask, has_more)
 
     def drain(
         self,

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from tqa_lib.engine.auto_seeds import run_until_decided
 from tqa_lib.engine.baselines import score_baselines
 from tqa_lib.engine.plan.declaration import Plan, joined, list_trials
 from tqa_lib.engine.plan.schedule import Event
+from tqa_lib.engine.plan.seeds import seed_planners
 from tqa_lib.engine.runner import Runner
 from tqa_lib.engine.store.assemble import assemble, whole_table
 from tqa_lib.engine.store.manifests import Manifest
@@ -32,11 +34,19 @@ def run_table(plans: Sequence[Plan], runner: Runner) -> Results | Across:
             list_trials(plan, runner.planner, runner.reuse)
             plan.manifest.save(workspace)
 
+    planners = seed_planners(plans, workspace, runner.reuse)
     save_manifests()
-    runner.run(joined(plans).jobs())
+    spare: list[list[Event]] = [[] for _ in plans]
+    if planners:
+        spare = run_until_decided(planners, runner)
+    else:
+        runner.run(joined(plans).jobs())
     for plan in plans:
         score_baselines(plan, runner)
-    endings = [[runner.schedule.ended[job.key] for job in plan.jobs()] for plan in plans]
+    endings = [
+        [runner.schedule.ended[job.key] for job in plan.jobs()] + own
+        for plan, own in zip(plans, spare, strict=True)
+    ]
     if any(ending.kind != "reused" for own in endings for ending in own):
         runner.reuse.forget_files()  # an input may have been edited while the trials ran
     save_manifests()

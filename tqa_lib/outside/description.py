@@ -2,12 +2,13 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pydantic
 import yaml
 
 from tqa_lib.base.errors import InputError, unknown
+from tqa_lib.spec.study import MOST_SEEDS
 
 _LARGEST = 1 << 20
 
@@ -18,6 +19,13 @@ def _as_list(value: Any) -> Any:
 
 def _as_words(value: Any) -> Any:
     return shlex.split(value) if isinstance(value, str) else value
+
+
+def _as_seeds(value: Any) -> int | str:
+    text = str(value).strip().lower()
+    if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= 100_000):
+        raise ValueError("expected a whole number from 1 to 100,000, or auto")
+    return text if text == "auto" else int(text)
 
 
 def split_values(text: Any) -> Any:
@@ -79,7 +87,9 @@ class Description(pydantic.BaseModel, extra="forbid"):
     inputs: Texts = []
     rows: dict[str, RowEntry] = {}
     paper: str = ""
-    seeds: Annotated[int, pydantic.Field(ge=1, le=100_000)] = 3
+    seeds: Annotated[int | Literal["auto"], pydantic.BeforeValidator(_as_seeds)] = 3
+    max_seeds: Annotated[int, pydantic.Field(ge=3, le=MOST_SEEDS)] = 20
+    margin: Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)] | None = None
     timeout: Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)] | None = None
 
 

@@ -51,6 +51,8 @@ def study_of(described: Description) -> Study:
         _annotated(rows, described, list(patterns)),
         title=described.title,
         seeds=described.seeds,
+        max_seeds=described.max_seeds,
+        margin=described.margin,
         paper=Paper(described.paper) if described.paper else None,
         across={key: list(map(_typed, values)) for key, values in described.across.items()},
     )

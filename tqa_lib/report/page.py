@@ -83,7 +83,11 @@ def _flags(table: Sequence[Summary]) -> Iterator[str]:
     """Those that ask for this table again."""
     results, setting = table[0].results, table[0].setting
     seeds = (len(row.runs) + len(row.missing) for part in table for row in part.results.rows)
-    yield from ("--seeds", str(max(seeds, default=1)))
+    if stop := next((row.stop for row in results.rows if row.stop), None):
+        yield from ("--seeds", "auto", "--max-seeds", str(stop.max_seeds))
+        yield from ("--margin", str(stop.margin)) if stop.margin else ()
+    else:
+        yield from ("--seeds", str(max(seeds, default=1)))
     if results.data.split:
         yield from ("--split", results.data.split)
     if setting:

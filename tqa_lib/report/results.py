@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.outcomes import Metric, Outcomes
-from tqa_lib.spec.study import Paper
+from tqa_lib.spec.study import MOST_SEEDS, Paper
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,29 @@ class Run:
     """A hash of the data files that it was seen to read; "" if there were none or it is unknown."""
 
 
+Reason = Literal[
+    "decided", "within margin", "examples", "unlikely", "max seeds", "constant", "failed",
+    "not comparable", "unfinished", "reference",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Stop:
+    """How a row came by its seeds under `--seeds auto`. A "reference" has no parent to stop for."""
+
+    max_seeds: int
+    margin: float | None = None
+    seeds: int = 0
+    """At the last look at it and its parent. It has more if it is the parent of a slower row."""
+    reason: Reason = "unfinished"
+    earlier_limits: tuple[int, ...] = ()
+    """Other values of `max_seeds` with which the same trials were judged."""
+
+    def __post_init__(self) -> None:
+        if not 3 <= self.max_seeds <= MOST_SEEDS:
+            raise ValueError(f"max_seeds is {self.max_seeds}")
+
+
 @dataclass(frozen=True)
 class RowResults:
     """A row and its runs, in order of seed."""
@@ -48,6 +71,8 @@ class RowResults:
     caveat: str = ""
     missing: Mapping[int, str] = field(default_factory=dict)
     """Why a seed that was asked for has no run."""
+    stop: Stop | None = field(default=None, kw_only=True)
+    """None if its number of seeds was fixed."""
 
     @property
     def outdated(self) -> dict[int, str]:

@@ -3,11 +3,14 @@
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.model import Model
 from tqa_lib.spec.outcomes import Outcomes
+
+MOST_SEEDS = 1000
+"""The highest `max_seeds`."""
 
 OpenData = Callable[[str | None, str | None], Data]
 """From `--data` and `--split`, each None when not given, to the data.
@@ -69,7 +72,11 @@ class Study:
     Args:
         name: Names the MLflow experiment, and the study in `tqa table`.
         title: The table's heading. Default: the name.
-        seeds: Seeds per row unless `--seeds` says otherwise.
+        seeds: Seeds per row unless `--seeds` says otherwise. With "auto", a row and its parent get
+            seeds until their comparison in the first metric is settled.
+        max_seeds: With "auto", the most that a row gets.
+        margin: With "auto", a difference too small to matter, in the table's unit. A comparison
+            also stops once it is shown to lie within that.
         data: Opens the data. By default `--data` is any file or folder, or nothing.
         across: One setting and its values, such as `{"dataset": ["cora", "citeseer"]}`. Every row
             runs with each value, which becomes a group of columns with keys like `cora/accuracy`.
@@ -80,7 +87,9 @@ class Study:
     rows: Sequence[Row]
     _: KW_ONLY
     title: str = ""
-    seeds: int = 3
+    seeds: int | Literal["auto"] = 3
+    max_seeds: int = 20
+    margin: float | None = None
     data: OpenData | None = None
     baselines: Sequence[Baseline] = ()
     paper: Paper | None = None

@@ -67,7 +67,7 @@ def _run(args: argparse.Namespace) -> int:
     study = study_of(described)
     command = study.model.train
     assert isinstance(command, Command)
-    if (args.seeds or study.seeds) > 1 and not uses(command, SEED):
+    if (args.seeds or study.seeds) != 1 and not uses(command, SEED):
         console.print(
             "Warning: the command has no {seed}, so every seed runs the same command. If the"
             " program fixes its own seed, the repeats will agree and say nothing about noise.",

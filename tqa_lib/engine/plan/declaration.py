@@ -72,6 +72,7 @@ def plan(
         if row.trials and row.key in declared and row.key not in trials:
             job = trial(row.key)
             earlier[row.key] = [(job.with_seed(seed), was) for seed, was in row.trials.items()]
+            next(own for own in manifest.rows if own.key == row.key).stop = row.stop
     for baseline in study.baselines:
         planner.script.code(baseline.score, *measuring(study.model))
     return Plan(study, manifest, trials, earlier)

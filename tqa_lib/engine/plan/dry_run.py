@@ -34,9 +34,12 @@ def reasons(trials: Iterable[Job], reuse: Reuse) -> list[str]:
 
 
 def describe(
-    plan: Plan, workspace: Workspace, reuse: Reuse, slots: int | None, as_json: bool
+    plan: Plan, workspace: Workspace, reuse: Reuse, slots: int | None, later: int, as_json: bool
 ) -> str:
-    """`slots` is how many trials run at once, where that is known without joining a cluster."""
+    """`slots` is how many trials run at once, where that is known without joining a cluster.
+
+    `later` is the most trials that `--seeds auto` may add to those of its next look.
+    """
     trials = plan.jobs()
     due, stages = due_jobs(trials, reuse)
     due_stages = [stage for stage in stages if not reuse.find(stage).is_stored]
@@ -57,6 +60,7 @@ def describe(
         "data": {"name": data.name, "split": data.split},
         "trials": {"run": len(due), "reused": len(trials) - len(due), "failed": 0},
         "stages": {"run": len(due_stages), "reused": len(stages) - len(due_stages)},
+        "later_trials": later,
         "reasons": reasons(trials, reuse),
         "estimated_seconds": seconds,
         "rows": [{**row, "run_ids": [], "columns": {}} for row in rows],
@@ -76,4 +80,6 @@ def describe(
     elif work and seconds is not None:
         pace = f"{slots} at a time" if slots else "one at a time"
         lines.append(f"Going by earlier runs, that takes about {duration(seconds)}, {pace}.")
+    if later:
+        lines.append(f"Their scores decide how many follow: at most {plural(later, 'more trial')}.")
     return "\n".join(lines)

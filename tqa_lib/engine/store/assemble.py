@@ -40,7 +40,7 @@ def assemble(
     }
     outdated = freshness.of_record if freshness else lambda _: ""
     finished = [record for record in records.values() if record.is_finished]
-    metric = _first_metric(workspace, manifest, finished)
+    metric = first_metric(workspace, manifest, finished)
     shown = tuple(_row(workspace, row, records, outdated, metric) for row in rows)
     baselines, failures = _baselines(workspace, manifest, freshness, metric)
     if metric != manifest.metric:
@@ -69,7 +69,7 @@ def whole_table(manifests: Sequence[Manifest], parts: Sequence[Results]) -> Resu
     return Across(across.setting, dict(zip(values, parts, strict=True)))
 
 
-def _first_metric(workspace: Workspace, manifest: Manifest, finished: Sequence[Record]) -> Metric:
+def first_metric(workspace: Workspace, manifest: Manifest, finished: Sequence[Record]) -> Metric:
     stored = workspace.folder(finished[0].identity).outcomes() if finished else None
     returned = stored.metrics if stored and stored.from_dict else {}
     return inferred([manifest.metric, *manifest.metrics], returned)[0]
@@ -108,15 +108,23 @@ def _row(
         else:
             changes = row.outdated.get(seed) or outdated(record)
             try:
-                runs.append(_run(workspace, record, changes, metric))
+                runs.append(stored_run(workspace, record, changes, metric))
             except ValueError as error:
                 missing[seed] = str(error)
     return RowResults(
-        row.key, row.label, tuple(runs), row.model, row.parent, row.published, row.caveat, missing
+        row.key,
+        row.label,
+        tuple(runs),
+        row.model,
+        row.parent,
+        row.published,
+        row.caveat,
+        missing,
+        stop=row.stop,
     )
 
 
-def _run(workspace: Workspace, record: Record, outdated: str, metric: Metric) -> Run:
+def stored_run(workspace: Workspace, record: Record, outdated: str, metric: Metric) -> Run:
     folder: Folder = workspace.folder(record.identity)
     result, stored = folder.result(), folder.outcomes()
     if not result or not stored:

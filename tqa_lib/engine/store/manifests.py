@@ -8,6 +8,7 @@ import pydantic
 from tqa_lib.engine.store.workspace import Workspace, file_name, load, save
 from tqa_lib.identity.hashing import digest
 from tqa_lib.identity.script import Source
+from tqa_lib.report.results import Stop
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.outcomes import Metric
 from tqa_lib.spec.study import Paper
@@ -26,6 +27,7 @@ class RowEntry(pydantic.BaseModel):
     """The identity of each seed's trial. A row that the study has never run has none."""
     outdated: dict[int, str] = {}
     """Why a seed's trial was out of date when the study last ran."""
+    stop: Stop | None = None
 
 
 class BaselineEntry(pydantic.BaseModel):

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from tqa_lib.report.formats.layout import BLANK, Bar, Grid, Line, Style, batches
 from tqa_lib.report.formats.numbers import difference_format, p_value, published_format
+from tqa_lib.report.formats.seeds import seed_notes, seeds_taken
+from tqa_lib.report.stats.boundary import FIRST_LOOK
 from tqa_lib.report.stats.columns import TableColumn
 from tqa_lib.report.stats.comparisons import MIN_CLUSTERS, MIN_SEEDS, Comparison
 from tqa_lib.report.stats.effects import Effect
@@ -71,7 +73,7 @@ def difference_grid(
             detectable = f"could detect {each.interval.detectable:{spec}}"
         figures, bar = _estimate(each.difference, each.interval, min(each.seeds), spec)
         cells = (label, *figures, p_value(each.p_holm), _verdict(each))
-        aside = (below, published, "", "", detectable)
+        aside = (below, published, seeds_taken(each), "", detectable)
         lines.append(Line(cells[:width], aside[:width] if any(aside) else (), bar=bar))
     scope = textwrap.shorten(f"on {summary.scope}", 22, placeholder="…")
     header = Line(
@@ -79,6 +81,7 @@ def difference_grid(
         ("", "(published)", "", "", scope) if judged else (),
     )
     notes = [*dict.fromkeys(_method_notes(summary, comparisons))]
+    notes += dict.fromkeys(seed_notes(summary, comparisons))
     notes += _verdict_notes(summary, comparisons)
     return Grid(title, header, [lines], notes=notes)
 
@@ -166,7 +169,9 @@ def _method_notes(summary: Summary, comparisons: Sequence[Comparison]) -> Iterat
     if labels := dict.fromkeys(summary.column(c.column).label for c in by_seed if c.interval):
         yield f"Welch's t, which counts only the noise of seeds, is used in {', '.join(labels)}."
     for each in comparisons:
-        if not each.interval:
+        if each.look and not each.look.seeds:
+            yield f"There is no interval before the first look, at {FIRST_LOOK} seeds."
+        elif not each.interval:
             why = _why_none(each.method, min(each.seeds), each.clusters)
             yield f"There is no interval where {why}"
 

@@ -67,7 +67,8 @@ def _record(results: Results) -> dict[str, Any]:
     data = results.data
     scored = [run.outcomes for run in results.runs] + [row.outcomes for row in results.baselines]
     newer = results.metrics or any(outcomes.resampled for outcomes in scored)
-    record: dict[str, Any] = {"format": 2 if newer else 1}
+    stopped = any(row.stop for row in results.rows)
+    record: dict[str, Any] = {"format": 2 if newer or stopped else 1}
     record |= _fields(results, "rows", "baselines", "trials", "metrics", "script")
     if results.metrics:
         record["metrics"] = jsonable(results.metrics)
@@ -78,7 +79,8 @@ def _record(results: Results) -> dict[str, Any]:
         "overrides": _settings(results.overrides),
         "notes": [_prose(note) for note in results.notes],
         "rows": [
-            _fields(row, "runs")
+            _fields(row, "runs", "stop")
+            | ({"stop": jsonable(row.stop)} if row.stop else {})
             | {"missing": {str(seed): _prose(why) for seed, why in sorted(row.missing.items())}}
             | {"runs": [pack_run(run) for run in row.runs]}
             for row in results.rows

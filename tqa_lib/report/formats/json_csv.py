@@ -26,6 +26,7 @@ _CSV_FIELDS = (
     "std", "paper", "parent", "difference", "low", "high", "p", "p_holm", "detectable",
     "seed_noise", "paper_difference", "verdict", "verdict_on", "withheld", "trial_seconds",
     "stage_seconds", "seconds_per_answer", "run_ids", "notes", "paired_by", "method", "across",
+    "seeds_compared", "stopped", "limited_by", "more_seeds",
 )  # fmt: skip
 
 
@@ -109,8 +110,8 @@ def _joined_entry(table: Sequence[Summary], parts: Mapping[str, dict[str, Any]])
             }
         entry["seeds"] = sorted({seed for own in parts.values() for seed in own["seeds"]})
         entry["run_ids"] = [run_id for own in parts.values() for run_id in own["run_ids"]]
-        entry["cost"] = None
-        kept = ("seeds", "run_ids", "missing", "outdated", "cost")
+        entry["cost"] = entry["stop"] = None
+        kept = ("seeds", "run_ids", "missing", "outdated", "stop", "cost")
         entry["across"] = {
             value: {name: own[name] for name in kept} for value, own in parts.items()
         }
@@ -188,6 +189,7 @@ def _row(summary: Summary, entry: Entry, row: RowResults) -> dict[str, Any]:
         "run_ids": [run.run_id for run in row.runs],
         "missing": row.missing,
         "outdated": row.outdated,
+        "stop": row.stop,
         "notes": entry.remarks,
         "cost": _cost(summary, row.key) or None,
     }
@@ -233,6 +235,10 @@ def _comparison(summary: Summary, comparison: Comparison) -> dict[str, Any]:
         "verdict": comparison.verdict,
         "verdict_on": comparison.verdict and summary.scope,
         "withheld": comparison.withheld or None,
+        "seeds_compared": comparison.look and comparison.look.seeds,
+        "stopped": comparison.stopped,
+        "limited_by": comparison.limited_by,
+        "more_seeds": comparison.more_seeds,
     }
 
 

@@ -106,9 +106,10 @@ def _pair(a: Side, b: Side) -> Results:
             runs = tuple(replace(run, outcomes=restrict(run.outcomes, ids)) for run in runs)
         published = side.row.published if as_published else {}
         label = key if side.row.label == side.row.key else f"{side.row.label} ({key})"
-        rows.append(
-            replace(side.row, key=key, label=label, runs=runs, parent=parent, published=published)
-        )
+        row = replace(side.row, key=key, label=label, runs=runs, parent=parent, published=published)
+        if row.stop and not (a.results is b.results and a.row.parent == b.row.key and parent):
+            row = replace(row, stop=replace(row.stop, reason="reference"))  # it stopped for another
+        rows.append(row)
     return Results(
         name="compare",
         title=f"{keys[0]} against {keys[1]}",

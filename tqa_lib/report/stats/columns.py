@@ -67,6 +67,12 @@ def table_columns(results: Results, prefix: str = "") -> tuple[TableColumn, ...]
     return tuple(columns)
 
 
+def headline(columns: Sequence[TableColumn]) -> TableColumn:
+    """The column that a table is judged by: the first metric's over all, else its last."""
+    first = [column for column in columns if not column.further]
+    return next((column for column in first if not column.groups), first[-1])
+
+
 def _by_group(scored: Sequence[Outcomes]) -> tuple[Column, ...]:
     groups = sorted(set().union(*(outcomes.groups.tolist() for outcomes in scored)))
     if len(groups) == 1:

@@ -14,6 +14,7 @@ from tqa_lib.report.stats.columns import TableColumn
 from tqa_lib.report.stats.intervals import Interval, holm
 from tqa_lib.report.stats.pairing import pairing
 from tqa_lib.report.stats.samples import Method, line_up
+from tqa_lib.report.stats.sequential import at_last_look, estimate
 from tqa_lib.spec.json_values import json_value
 
 
@@ -61,9 +62,9 @@ def _effects(
     contrasts: Sequence[tuple[tuple[Change, ...], NDArray]],
     column: TableColumn,
 ) -> list[Effect]:
+    runs, look = at_last_look(rows)
     by_seed = [
-        {run.seed: run for run in row.runs if column.value(run.outcomes) is not None}
-        for row in rows
+        {run.seed: run for run in own if column.value(run.outcomes) is not None} for own in runs
     ]
     seeds = [seed for seed in by_seed[0] if all(seed in own for own in by_seed)]
     if not seeds or not (sample := line_up([[own[s] for s in seeds] for own in by_seed], column)):
@@ -71,9 +72,10 @@ def _effects(
     figures, effects = np.stack(sample.rows), []
     for changes, weights in contrasts:
         plus, minus = (np.tensordot(np.maximum(w, 0), figures, 1) for w in (weights, -weights))
-        estimate = float(sample.by_seed(plus - minus).mean())
-        interval = sample.interval(plus, minus, same_seeds=True)
-        effects.append(Effect(changes, column.key, estimate, sample.method, len(seeds), interval))
+        size = float(sample.by_seed(plus - minus).mean())
+        found = estimate(sample, plus, minus, look, same_seeds=True)
+        interval = found.interval if found else None
+        effects.append(Effect(changes, column.key, size, sample.method, len(seeds), interval))
     adjusted = holm([effect.interval.p if effect.interval else None for effect in effects])
     return [replace(effect, p_holm=p) for effect, p in zip(effects, adjusted, strict=True)]
 

@@ -10,6 +10,7 @@ from tqa_lib.report.stats.columns import TableColumn
 from tqa_lib.report.stats.intervals import LEVEL, holm
 from tqa_lib.report.stats.pairing import pairing
 from tqa_lib.report.stats.samples import line_up
+from tqa_lib.report.stats.sequential import at_last_look, estimate
 
 Rank = Literal["best", "tied", ""]
 
@@ -38,6 +39,10 @@ def ranks(rows: Sequence[RowResults], column: TableColumn) -> list[Rank]:
 def _p(row: RowResults, best: RowResults, column: TableColumn) -> float | None:
     if pairing(row.runs, best.runs).refusal:
         return None
-    sample = line_up([row.runs, best.runs], column)
-    interval = sample and sample.interval(*sample.rows)
-    return interval.p if interval else None
+    runs, look = at_last_look([row, best])
+    if not all(runs) or not (sample := line_up(runs, column)):
+        return None
+    found = estimate(sample, sample.rows[0], sample.rows[1], look)
+    if not found or (look and found.difference * (-1) ** column.metric.lower_is_better > 0):
+        return None  # on the seeds that both have, the order may be another
+    return found.interval.p

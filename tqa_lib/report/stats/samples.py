@@ -56,6 +56,25 @@ class Sample:
             return resampled_interval(a, b, len(set(self.clusters)))
         return paired_interval(a, b, self.clusters)
 
+    def lasting_variance(self, a: NDArray, b: NDArray) -> float:
+        """What would be left of the variance of `a` minus `b` after any number of seeds.
+
+        It is less than the examples' term, which also holds the luck of single answers.
+        """
+        if self.clusters is None:
+            return 0.0
+        lines = np.vstack([a.mean(axis=0) - b.mean(axis=0), a - a.mean(axis=0), b - b.mean(axis=0)])
+        if self.method == "resampled":
+            terms = lines[:, 1:][:, np.isfinite(lines[0, 1:])].var(axis=1, ddof=1)
+        else:
+            _, cluster_of = np.unique(self.clusters, return_inverse=True)
+            residuals = (lines - lines.mean(axis=1, keepdims=True)) / lines.shape[1]
+            terms = np.array([np.square(np.bincount(cluster_of, own)).sum() for own in residuals])
+        rows = np.split(terms[1:], [len(a)])
+        luck = sum(own.mean() / (len(own) - 1) for own in rows if len(own) > 1)
+        count = len(set(self.clusters))
+        return count / (count - 1) * max(float(terms[0] - luck), 0.0)
+
 
 def line_up(rows: Sequence[Sequence[Run]], column: TableColumn) -> Sample | None:
     """None if some row has nothing in the column to hold against the others."""

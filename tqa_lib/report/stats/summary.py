@@ -10,7 +10,7 @@ from typing import Literal
 from tqa_lib.base.errors import unknown
 from tqa_lib.report.results import Across, Results, Run
 from tqa_lib.report.stats import remarks
-from tqa_lib.report.stats.columns import TableColumn, table_columns
+from tqa_lib.report.stats.columns import TableColumn, headline, table_columns
 from tqa_lib.report.stats.comparisons import Comparison, compare_with_parents
 from tqa_lib.report.stats.effects import Effect, grid_effects
 from tqa_lib.report.stats.ranking import Rank, ranks
@@ -88,9 +88,7 @@ class Summary:
 
     @property
     def headline(self) -> TableColumn:
-        """The column that the table is judged by: the first metric's over all, else its last."""
-        first = [column for column in self.columns if not column.further]
-        return next((column for column in first if not column.groups), first[-1])
+        return headline(self.columns)
 
     @property
     def leading(self) -> list[TableColumn]:

@@ -1,0 +1,172 @@
+"""What `--seeds auto` costs and how often it errs, in simulated studies, against 20 fixed seeds.
+
+Only the scores are simulated. The intervals and the decisions are the product's.
+"""
+
+import argparse
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
+
+from tqa_lib.report.stats.intervals import LEVEL, holm
+from tqa_lib.report.stats.samples import Sample
+from tqa_lib.report.stats.sequential import Estimate, Look, estimate
+from tqa_lib.report.stats.stopping import Stopping
+
+FIXED, EXAMPLES = 20, 400
+
+Noise = Callable[[np.random.Generator, NDArray, int], NDArray]
+"""From each row's true effect, the parent's 0 first, to scores as [rows, seeds, examples]."""
+
+
+def equal(rng: np.random.Generator, effects: NDArray, seeds: int) -> NDArray:
+    return effects[:, None, None] + rng.normal(size=(len(effects), seeds, 1))
+
+
+def unequal(rng: np.random.Generator, effects: NDArray, seeds: int) -> NDArray:
+    """By turns, a row's deviation is three times its parent's or a third of it."""
+    spread = np.array([1, *np.resize([3, 1 / 3], len(effects) - 1)])[:, None, None]
+    usual = np.sqrt((1 + spread**2) / 2)
+    return effects[:, None, None] * usual + spread * rng.normal(size=(len(effects), seeds, 1))
+
+
+def skewed(rng: np.random.Generator, effects: NDArray, seeds: int) -> NDArray:
+    """Most seeds are near the top and a few are far below: an exponential, of skewness -2."""
+    return effects[:, None, None] + 1 - rng.exponential(size=(len(effects), seeds, 1))
+
+
+def lopsided(rng: np.random.Generator, effects: NDArray, seeds: int) -> NDArray:
+    """Only the rows are skewed, and they are three times as noisy: the worst case of any t-test."""
+    scores = 3 * skewed(rng, effects / 3, seeds)
+    scores[0] = rng.normal(size=(seeds, 1))
+    return scores
+
+
+def answers(luck: float) -> Noise:
+    """Right or wrong on new examples, each of which suits some rows better than others.
+
+    A seed is better or worse throughout, by about 27 x `luck` points, and lucky in single answers.
+    """
+
+    def draw(rng: np.random.Generator, effects: NDArray, seeds: int) -> NDArray:
+        rows, spread = len(effects), (1 + 0.3**2 + 0.2**2 + luck**2) ** 0.5
+        skill = ndtri(ndtr(0.8) + effects / 100)[:, None, None] * spread
+        ease = rng.normal(size=EXAMPLES) + rng.normal(0, 0.3, (rows, 1, EXAMPLES))
+        chance = rng.normal(0, luck, (rows, seeds, 1)) + rng.normal(0, 0.2, (rows, seeds, EXAMPLES))
+        return 100.0 * (skill + ease + chance > 0)
+
+    return draw
+
+
+def compared(scores: NDArray, row: int, seeds: int, look: Look | None) -> Estimate:
+    a, b = scores[row, :seeds], scores[0, :seeds]
+    paired = scores.shape[2] > 1
+    sample = Sample("paired", [a, b], np.arange(EXAMPLES)) if paired else Sample("seeds", [a, b])
+    found = estimate(sample, a, b, look)
+    assert found
+    return found
+
+
+def sweep(scores: NDArray, max_seeds: int, margin: float | None = None) -> Stopping:
+    stopping = Stopping(map(str, range(1, len(scores))), max_seeds, margin)
+    while stopping.open:
+        look = stopping.next
+        stopping.look({row: compared(scores, int(row), look.seeds, look) for row in stopping.open})
+    return stopping
+
+
+def stopped(stopping: Stopping, reason: str) -> list[bool]:
+    return [stopping.reasons[row] == reason for row in stopping.seeds]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Each array is [studies, rows], without the parent."""
+
+    decided: NDArray
+    fixed: NDArray
+    seeds: NDArray
+    missed: NDArray
+    """Whether the interval leaves out zero."""
+
+    @property
+    def share(self) -> float:
+        """Of the trials that fixed seeds take, the parent's included."""
+        trials = self.seeds.sum(axis=1) + self.seeds.max(axis=1)
+        return float(trials.mean() / FIXED / (self.seeds.shape[1] + 1))
+
+
+def simulate(noise: Noise, effects: Sequence[float], studies: int, most: int = FIXED) -> Outcome:
+    rng, found = np.random.default_rng(0), []
+    for _ in range(studies):
+        scores = noise(rng, np.array([0, *effects]), max(most, FIXED))
+        stopping = sweep(scores, most)
+        fixed = holm([compared(scores, row, FIXED, None).plain.p for row in range(1, len(scores))])
+        intervals = [stopping.estimates[row].interval for row in stopping.seeds]
+        found.append(
+            (
+                stopped(stopping, "decided"),
+                [p is not None and p < LEVEL for p in fixed],
+                list(stopping.seeds.values()),
+                [not each.low <= 0 <= each.high for each in intervals],
+            )
+        )
+    return Outcome(*map(np.array, zip(*found, strict=True)))
+
+
+NOISES = {"equal": equal, "unequal": unequal, "skewed": skewed}
+
+
+def false_positives(studies: int) -> None:
+    print("| Noise | Rows | Most seeds | Any false positive | With 20 fixed | Mean seeds |")
+    others = {"lopsided": lopsided, "answers": answers(0.02), "answers, lucky": answers(0.1)}
+    for name, noise in (NOISES | others).items():
+        for rows, most in ((1, 20), (6, 20), (1, 100)):
+            found = simulate(noise, [0] * rows, studies, most)
+            rates = (f"{each.any(axis=1).mean():.1%}" for each in (found.decided, found.fixed))
+            print("", name, rows, most, *rates, f"{found.seeds.mean():.1f}", "", sep=" | ")
+
+
+def savings(studies: int) -> None:
+    print("| Noise | Effects | Trials | Power | With 20 fixed | False positives | Mean seeds |")
+    cases = [(name, noise, sizes) for sizes in ((1.5, 3), (1, 2)) for name, noise in NOISES.items()]
+    for name, noise, sizes in (*cases, ("answers", answers(0.02), (4, 8))):
+        found = simulate(noise, np.repeat([0, *sizes], 2).tolist(), studies)
+        power = (f"{each[:, 2:].mean():.1%}" for each in (found.decided, found.fixed))
+        false = f"{found.decided[:, :2].any(axis=1).mean():.1%}"
+        seeds = ", ".join(f"{n:.1f}" for n in found.seeds.mean(axis=0).reshape(3, 2).mean(axis=1))
+        effects = f"0, {sizes[0]}, {sizes[1]}"
+        print("", name, effects, f"{found.share:.1%}", *power, false, seeds, "", sep=" | ")
+
+
+def margins(studies: int) -> None:
+    rng, margin = np.random.default_rng(0), 1.5
+    for rows, effect in ((1, margin), (6, margin), (1, 0)):
+        scores = (equal(rng, np.array([0] + [effect] * rows), FIXED) for _ in range(studies))
+        found = np.mean([any(stopped(sweep(s, FIXED, margin), "within margin")) for s in scores])
+        print(f"{rows} rows of effect {effect}: some row is within {margin} in {found:.1%}")
+
+
+def raising(studies: int) -> None:
+    rng, limits = np.random.default_rng(0), (20, 40, 100)
+    scores = (equal(rng, np.zeros(2), max(limits)) for _ in range(studies))
+    found = np.array([[stopped(sweep(s, most), "decided")[0] for most in limits] for s in scores])
+    for count in (1, 2, 3):
+        print(f"decided under any of {limits[:count]}: {found[:, :count].any(axis=1).mean():.1%}")
+
+
+def main() -> None:
+    parts = {each.__name__: each for each in (false_positives, savings, margins, raising)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=2000)
+    parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
+    args = parser.parse_args()
+    for name in args.only:
+        parts[name](args.studies)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,170 @@
+"""`--seeds auto`: which seeds each row gets next, from the scores of those that it has."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from numbers import Integral, Real
+
+from tqa_lib.base.errors import InputError
+from tqa_lib.engine.plan.declaration import Plan
+from tqa_lib.engine.plan.jobs import Job
+from tqa_lib.engine.plan.reuse import Reuse
+from tqa_lib.engine.store.assemble import first_metric, stored_run
+from tqa_lib.engine.store.workspace import Workspace
+from tqa_lib.report.results import Results, RowResults, Run, Stop
+from tqa_lib.report.stats.boundary import FIRST_LOOK
+from tqa_lib.report.stats.columns import headline, table_columns
+from tqa_lib.report.stats.stopping import Finding, Stopping, finding
+from tqa_lib.spec.outcomes import Metric
+from tqa_lib.spec.study import MOST_SEEDS, Study
+
+
+def asked_for(
+    study: Study, seeds: int | str | None, max_seeds: int | None, margin: float | None
+) -> tuple[range, Stop | None]:
+    """From the flags and the study to the first seeds, and the rule for adding more, if any."""
+    seeds = seeds or study.seeds
+    if seeds != "auto":
+        if max_seeds or margin:
+            raise InputError("--max-seeds and --margin go with --seeds auto")
+        if isinstance(seeds, str) or not isinstance(seeds, Integral) or seeds < 1:
+            raise InputError(f'seeds must be a whole number from 1, or "auto", not {seeds!r}')
+        return range(seeds), None
+    most, margin = max_seeds or study.max_seeds, margin or study.margin
+    if not isinstance(most, Integral) or not FIRST_LOOK <= most <= MOST_SEEDS:
+        raise InputError(
+            f"max_seeds must be a whole number from {FIRST_LOOK} to {MOST_SEEDS:,}, not {most!r}"
+        )
+    if margin is not None and not (isinstance(margin, Real) and 0 < margin < math.inf):
+        raise InputError(f"margin must be a number above 0, in the table's unit, not {margin!r}")
+    return range(FIRST_LOOK), Stop(int(most), margin and float(margin))
+
+
+def make_automatic(plan: Plan, rule: Stop) -> None:
+    """Put the plan's rows under the rule."""
+    rows = [row for row in plan.manifest.rows if row.key in plan.trials]
+    if not any(row.parent in plan.trials for row in rows):
+        parents = ", ".join(dict.fromkeys(row.parent for row in rows if row.parent))
+        advice = f"add {parents} to --rows" if parents else "none of these rows has a parent"
+        raise InputError(f"--seeds auto needs a row and its parent to compare; {advice}")
+    for row in rows:
+        row.stop = rule
+
+
+class SeedPlanner:
+    """Extends a plan's trials look by look, and notes in its manifest why each row stopped.
+
+    A look waits for all of its trials and reads no others, so the order in which trials end
+    changes nothing. Each result is read once.
+    """
+
+    def __init__(self, plan: Plan, workspace: Workspace, reuse: Reuse) -> None:
+        self.plan, self._workspace, self._reuse = plan, workspace, reuse
+        self._rows = {row.key: row for row in plan.manifest.rows if row.key in plan.trials}
+        self._parents = {
+            key: row.parent for key, row in self._rows.items() if row.parent in plan.trials
+        }
+        self._rule = rule = next(row.stop for row in self._rows.values() if row.stop)
+        self._stopping = Stopping(self._parents, rule.max_seeds, rule.margin)
+        self._runs: dict[tuple[str, int], Run | None] = {}
+        self._metric: Metric | None = None
+        self._earlier = self._earlier_limits()
+        self.due = plan.jobs()
+        """The trials that the next look adds."""
+        self._note_stops()
+
+    @property
+    def is_done(self) -> bool:
+        return not self._stopping.open
+
+    def advance(self, has_ended: Callable[[Job], bool]) -> Iterator[tuple[str, Stop]]:
+        """Take every look whose trials have ended. Yields the rows that stop."""
+        while not self.is_done and all(map(has_ended, self.due)):
+            before = self._stopping.open
+            self._stopping.look(self._findings())
+            self._note_stops()
+            self.due = []
+            for key in self._growing():
+                jobs = self.plan.trials[key]
+                added = self._later(key, range(len(jobs), self._stopping.next.seeds))
+                jobs += added
+                self.due += added
+            for key in before:
+                if key in self._stopping.reasons and (stop := self._rows[key].stop):
+                    yield key, stop
+
+    def ahead(self) -> Iterator[Job]:
+        """The trials that later looks may need, the likeliest first."""
+        growing = self._growing()
+        for at in range(self._stopping.next.seeds, self._rule.max_seeds):
+            for key in growing:
+                yield from self._later(key, [at])
+
+    def _growing(self) -> list[str]:
+        needed = {key for row in self._stopping.open for key in (row, self._parents[row])}
+        return [key for key in self._rows if key in needed]
+
+    def _later(self, key: str, positions: Sequence[int]) -> list[Job]:
+        first = self.plan.trials[key][:1]  # none if the row could not be tuned
+        return [job.with_seed(job.seed + at) for job in first for at in positions]
+
+    def _findings(self) -> dict[str, Finding]:
+        manifest, look = self.plan.manifest, self._stopping.next
+        rows = {
+            key: RowResults(key, key, tuple(filter(None, map(self._run, self.plan.trials[key]))))
+            for key in self._growing()
+        }
+        metric, further = self._metric or manifest.metric, tuple(manifest.metrics)
+        results = Results("", "", manifest.data, metric, tuple(rows.values()), metrics=further)
+        column = headline(table_columns(results))
+        return {
+            key: finding(rows[key], rows[self._parents[key] or ""], column, look)
+            for key in self._stopping.open
+        }
+
+    def _run(self, job: Job) -> Run | None:
+        if job.key not in self._runs:
+            self._runs[job.key] = None
+            record = self._workspace.folder(self._reuse.find(job).identity).record()
+            if record and record.is_finished:
+                manifest = self.plan.manifest
+                self._metric = self._metric or first_metric(self._workspace, manifest, [record])
+                try:
+                    self._runs[job.key] = stored_run(self._workspace, record, "", self._metric)
+                except ValueError:  # the table says why
+                    return None
+        return self._runs[job.key]
+
+    def _note_stops(self) -> None:
+        for key, row in self._rows.items():
+            reason = self._stopping.reasons.get(key, "unfinished")
+            row.stop = replace(
+                self._rule,
+                seeds=self._stopping.seeds.get(key, 0),
+                reason=reason if key in self._parents else "reference",
+                earlier_limits=self._earlier,
+            )
+
+    def _earlier_limits(self) -> tuple[int, ...]:
+        """The other values of --max-seeds with which these very trials have been judged."""
+        stored = self.plan.manifest.stored(self._workspace)
+        own = {self._reuse.find(job).identity for job in self.plan.jobs()}
+        limits = {
+            limit
+            for row in (stored.rows if stored else ())
+            if row.stop and row.stop.seeds and own & set(row.trials.values())
+            for limit in (row.stop.max_seeds, *row.stop.earlier_limits)
+        }
+        return tuple(sorted(limits - {self._rule.max_seeds}))
+
+
+def seed_planners(plans: Sequence[Plan], workspace: Workspace, reuse: Reuse) -> list[SeedPlanner]:
+    """None with fixed seeds. Each has taken the looks that stored results allow."""
+    planners = [
+        SeedPlanner(plan, workspace, reuse)
+        for plan in plans
+        if any(row.stop for row in plan.manifest.rows if row.key in plan.trials)
+    ]
+    for planner in planners:
+        list(planner.advance(lambda job: reuse.find(job).is_stored))
+    return planners

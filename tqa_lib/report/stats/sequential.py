@@ -1,0 +1,137 @@
+"""Intervals that hold for rows whose number of seeds was chosen by looking at their scores."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from tqa_lib.report.results import RowResults, Run
+from tqa_lib.report.stats.boundary import FIRST_LOOK, Boundary, looks
+from tqa_lib.report.stats.intervals import LEVEL, POWER, Interval
+from tqa_lib.report.stats.samples import Sample
+from tqa_lib.spec.study import MOST_SEEDS
+
+_Count = TypeVar("_Count", float, NDArray)
+
+
+@dataclass(frozen=True)
+class Look:
+    seeds: int
+    """0 if the rows have not reached the first."""
+    max_seeds: int
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A difference, and how its variance would fall with more seeds."""
+
+    plain: Interval
+    """As it would be if the number of seeds had been fixed."""
+    seeds: int
+    lasting: float = 0.0
+    """The part of the variance that the examples cause, and no number of seeds removes."""
+    clusters: int | None = None
+    look: Look | None = None
+
+    @property
+    def difference(self) -> float:
+        return (self.plain.low + self.plain.high) / 2
+
+    @cached_property
+    def interval(self) -> Interval:
+        """The one to report."""
+        plain = self.plain
+        if not self.look or not plain.standard_error:
+            return plain
+        half, power = self.half_width(LEVEL), float(stdtrit(plain.degrees_of_freedom, POWER))
+        return replace(
+            plain,
+            low=self.difference - half,
+            high=self.difference + half,
+            p=self.p(plain.p),
+            detectable=half + power * plain.standard_error,
+        )
+
+    def p(self, plain: float) -> float:
+        """A p-value of these runs, corrected for the looks."""
+        return self._boundary(self.look.seeds).p(plain) if self.look else plain
+
+    def half_width(self, level: float) -> float:
+        own = self._boundary(self.look.seeds).level(level) if self.look else level
+        return -float(stdtrit(self.plain.degrees_of_freedom, own / 2)) * self.plain.standard_error
+
+    def last_half_width(self, level: float, seeds: float) -> float:
+        """What it would be at the last look, if that had so many seeds and the noise held."""
+        assert self.look
+        last = self.look.max_seeds
+        own = self._boundary(last).level(level)
+        return float(-stdtrit(self._freedom(last), own / 2) * self.variance(seeds) ** 0.5)
+
+    def variance(self, seeds: _Count) -> _Count:
+        return self.lasting + (self.plain.standard_error**2 - self.lasting) * self.seeds / seeds
+
+    def seeds_needed(self, level: float) -> int | None:
+        """To find a difference of this size four times in five, if `MOST_SEEDS` would."""
+        seeds = np.arange(self.seeds + 1, MOST_SEEDS + 1)
+        enough = self._detectable(level, seeds) <= abs(self.difference)
+        return int(seeds[enough][0]) if enough.any() else None
+
+    def needs_examples(self, level: float) -> bool:
+        """Whether no number of seeds would find it that often."""
+        return self.lasting > 0 and self._detectable(level, np.array(1e12)) > abs(self.difference)
+
+    def _detectable(self, level: float, seeds: NDArray) -> NDArray:
+        freedom = self._freedom(seeds)
+        critical = stdtrit(freedom, 1 - level / 2) + stdtrit(freedom, POWER)
+        return np.asarray(critical * self.variance(seeds) ** 0.5)
+
+    def _freedom(self, seeds: NDArray | int) -> NDArray:
+        """Satterthwaite's, taking both rows to be equally noisy."""
+        share = self.lasting / self.variance(np.asarray(seeds))
+        examples = share**2 / (self.clusters - 1) if self.clusters else 0
+        return np.asarray(1 / (examples + (1 - share) ** 2 / (2 * seeds - 2)))
+
+    def _boundary(self, seeds: int) -> Boundary:
+        assert self.look
+        share = self.lasting / self.variance(FIRST_LOOK) if self.lasting else 0.0
+        return Boundary(seeds, self.look.max_seeds, share)
+
+
+def estimate(
+    sample: Sample, a: NDArray, b: NDArray, look: Look | None, *, same_seeds: bool = False
+) -> Estimate | None:
+    """For `a` minus `b`. None where `Sample.interval` has none, and before the first look."""
+    plain = sample.interval(a, b, same_seeds=same_seeds)
+    if not plain or (look and not look.seeds):
+        return None
+    lasting = min(sample.lasting_variance(a, b), plain.standard_error**2)
+    # A row of one run, such as a baseline, has no noise that seeds are seen to reduce.
+    seeds = min((len(row) for row in (a, b) if len(row) > 1), default=1)
+    return Estimate(plain, seeds, lasting, sample.size[1], look)
+
+
+def at_last_look(
+    rows: Sequence[RowResults], limit: float = math.inf
+) -> tuple[list[Sequence[Run]], Look | None]:
+    """Each row's runs up to the last look that all of them reached, within `limit` seeds.
+
+    The boundary holds only at its looks, so a row's later seeds are left out. A row whose number
+    of seeds was fixed keeps them all.
+    """
+    if not (stops := [(row, row.stop) for row in rows if row.stop]):
+        return [row.runs for row in rows], None
+    most = max(stop.max_seeds for _, stop in stops)
+    reached = min(limit, *(len(row.runs) + len(row.missing) for row, _ in stops))
+    seeds = max((count for count in looks(most) if count <= reached), default=0)
+    runs = [_first(row, seeds) if row.stop and seeds else row.runs for row in rows]
+    return runs, Look(seeds, most)
+
+
+def _first(row: RowResults, count: int) -> Sequence[Run]:
+    last = sorted({*(run.seed for run in row.runs), *row.missing})[count - 1]
+    return [run for run in row.runs if run.seed <= last]
