@@ -89,8 +89,6 @@ class Outcome:
     decided: NDArray
     fixed: NDArray
     seeds: NDArray
-    missed: NDArray
-    """Whether the interval leaves out zero."""
 
     @property
     def share(self) -> float:
@@ -105,13 +103,11 @@ def simulate(noise: Noise, effects: Sequence[float], studies: int, most: int = F
         scores = noise(rng, np.array([0, *effects]), max(most, FIXED))
         stopping = sweep(scores, most)
         fixed = holm([compared(scores, row, FIXED, None).plain.p for row in range(1, len(scores))])
-        intervals = [stopping.estimates[row].interval for row in stopping.seeds]
         found.append(
             (
                 stopped(stopping, "decided"),
                 [p is not None and p < LEVEL for p in fixed],
                 list(stopping.seeds.values()),
-                [not each.low <= 0 <= each.high for each in intervals],
             )
         )
     return Outcome(*map(np.array, zip(*found, strict=True)))
@@ -150,6 +146,19 @@ def margins(studies: int) -> None:
         print(f"{rows} rows of effect {effect}: some row is within {margin} in {found:.1%}")
 
 
+def coverage(studies: int) -> None:
+    for name, noise in (("equal", equal), ("skewed", skewed)):
+        rng, effects = np.random.default_rng(0), np.array([0, 0, 0.5, 1, 1.5, 3])
+        held, errors = [], []
+        for _ in range(studies):
+            found = sweep(noise(rng, effects, FIXED), FIXED).estimates
+            pairs = [(found[str(row)], effects[row]) for row in range(1, len(effects))]
+            held.append([each.interval.low <= true <= each.interval.high for each, true in pairs])
+            errors.append([each.difference - true for each, true in pairs])
+        for true, share, bias in zip(effects[1:], *np.mean([held, errors], axis=1), strict=True):
+            print(f"{name}, effect {true}: the interval holds it in {share:.1%}, bias {bias:+.2f}")
+
+
 def raising(studies: int) -> None:
     rng, limits = np.random.default_rng(0), (20, 40, 100)
     scores = (equal(rng, np.zeros(2), max(limits)) for _ in range(studies))
@@ -159,7 +168,7 @@ def raising(studies: int) -> None:
 
 
 def main() -> None:
-    parts = {each.__name__: each for each in (false_positives, savings, margins, raising)}
+    parts = {each.__name__: each for each in (false_positives, savings, coverage, margins, raising)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=2000)
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))

@@ -18,7 +18,7 @@ _WORDS: dict[Reason, tuple[str, str]] = {
     ),
     "unlikely": (
         "unlikely",
-        f"{{max_seeds}} seeds had a chance under {HOPELESS:.0%} of settling it. That does not show"
+        f"{{max_seeds}} seeds had a chance under {HOPELESS:.1%} of settling it. That does not show"
         " that there is no difference",
     ),
     "max seeds": ("undecided", "it reached --max-seeds"),

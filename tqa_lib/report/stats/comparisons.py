@@ -124,7 +124,7 @@ def _compare(
         found = estimate(sample, sample.rows[0], sample.rows[1], look)
         claimed, p_size = claim(row, parent, column, columns), None
         if found and claimed and min(len(a), len(b)) >= MIN_SEEDS:
-            p_size = found.p(p_against_run(found.plain, claimed.difference, a, b))
+            p_size = found.corrected(p_against_run(found.plain, claimed.difference, a, b))
         examples, clusters = sample.size
         yield Comparison(
             row=row.key,

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from tqa_lib.report.results import RowResults, Run
 from tqa_lib.report.stats.boundary import FIRST_LOOK, Boundary, looks
@@ -37,6 +37,8 @@ class Estimate:
     """The part of the variance that the examples cause, and no number of seeds removes."""
     clusters: int | None = None
     look: Look | None = None
+    skew: float = 0.0
+    """The skewness that the seeds give the difference."""
 
     @property
     def difference(self) -> float:
@@ -48,22 +50,37 @@ class Estimate:
         plain = self.plain
         if not self.look or not plain.standard_error:
             return plain
-        half, power = self.half_width(LEVEL), float(stdtrit(plain.degrees_of_freedom, POWER))
-        return replace(
-            plain,
-            low=self.difference - half,
-            high=self.difference + half,
-            p=self.p(plain.p),
-            detectable=half + power * plain.standard_error,
+        low, high = self.ends(LEVEL)
+        power = float(stdtrit(self._freedom_now, POWER)) * plain.standard_error
+        return Interval(
+            low, high, self.p, plain.standard_error, self._freedom_now, (high - low) / 2 + power
         )
 
-    def p(self, plain: float) -> float:
-        """A p-value of these runs, corrected for the looks."""
-        return self._boundary(self.look.seeds).p(plain) if self.look else plain
+    @cached_property
+    def p(self) -> float:
+        """The lowest level at which `ends` leaves out zero."""
+        if not self.look or not self.plain.standard_error:
+            return self.plain.p
+        skew = max(-self.skew if self.difference > 0 else self.skew, 0)
+        rest = max(abs(self.difference) / self.plain.standard_error - skew / 6, 0)
+        t = 2 * rest / (1 + (1 + 4 * skew * rest / 3) ** 0.5)
+        return self.corrected(2 * float(stdtr(self._freedom_now, -t)))
 
-    def half_width(self, level: float) -> float:
-        own = self._boundary(self.look.seeds).level(level) if self.look else level
-        return -float(stdtrit(self.plain.degrees_of_freedom, own / 2)) * self.plain.standard_error
+    def corrected(self, p: float) -> float:
+        """A p-value of these runs, corrected for the looks."""
+        return self._boundary(self.look.seeds).p(p) if self.look else p
+
+    def ends(self, level: float) -> tuple[float, float]:
+        """Of the repeated interval.
+
+        Early looks lean on the far tails of t, which are wrong for skewed scores. So the end on the
+        side of the long tail moves out by Cornish and Fisher's term. The other never moves in.
+        """
+        assert self.look
+        t = -float(stdtrit(self._freedom_now, self._boundary(self.look.seeds).level(level) / 2))
+        shift, error = self.skew * (2 * t**2 + 1) / 6, self.plain.standard_error
+        below, above = t + max(-shift, 0), t + max(shift, 0)
+        return self.difference - below * error, self.difference + above * error
 
     def last_half_width(self, level: float, seeds: float) -> float:
         """What it would be at the last look, if that had so many seeds and the noise held."""
@@ -96,6 +113,12 @@ class Estimate:
         examples = share**2 / (self.clusters - 1) if self.clusters else 0
         return np.asarray(1 / (examples + (1 - share) ** 2 / (2 * seeds - 2)))
 
+    @property
+    def _freedom_now(self) -> float:
+        """One fewer than Welch's, which is too hopeful on few seeds of unequal noise."""
+        freedom = self.plain.degrees_of_freedom
+        return max(freedom - 1, min(freedom, self.seeds - 1))
+
     def _boundary(self, seeds: int) -> Boundary:
         assert self.look
         share = self.lasting / self.variance(FIRST_LOOK) if self.lasting else 0.0
@@ -112,7 +135,12 @@ def estimate(
     lasting = min(sample.lasting_variance(a, b), plain.standard_error**2)
     # A row of one run, such as a baseline, has no noise that seeds are seen to reduce.
     seeds = min((len(row) for row in (a, b) if len(row) > 1), default=1)
-    return Estimate(plain, seeds, lasting, sample.size[1], look)
+    skew = 0.0
+    if look and plain.standard_error:
+        ours, theirs = sample.by_seed(a), -sample.by_seed(b)
+        third = sum(map(_third_cumulant, [ours + theirs] if same_seeds else [ours, theirs]))
+        skew = third / plain.standard_error**3
+    return Estimate(plain, seeds, lasting, sample.size[1], look, skew)
 
 
 def at_last_look(
@@ -130,6 +158,13 @@ def at_last_look(
     seeds = max((count for count in looks(most) if count <= reached), default=0)
     runs = [_first(row, seeds) if row.stop and seeds else row.runs for row in rows]
     return runs, Look(seeds, most)
+
+
+def _third_cumulant(figures: NDArray) -> float:
+    """Of their mean."""
+    if (count := len(figures)) < 3:
+        return 0.0
+    return float(((figures - figures.mean()) ** 3).sum()) / (count * (count - 1) * (count - 2))
 
 
 def _first(row: RowResults, count: int) -> Sequence[Run]:

@@ -13,7 +13,7 @@ from tqa_lib.report.stats.pairing import pairing
 from tqa_lib.report.stats.samples import line_up
 from tqa_lib.report.stats.sequential import Estimate, Look, estimate
 
-HOPELESS = 0.1
+HOPELESS = 1 / 8
 """A comparison is given up when its chance of being settled by the last look is below this."""
 PATIENCE = 5
 """But not before so many seeds: fewer say too little about the noise."""
@@ -56,7 +56,7 @@ class Stopping:
                 self.reasons[row] = "failed"
         # One that may have a p-value in the table keeps its place in the family.
         family = {row: 1.0 for row in self.seeds if self.reasons.get(row, "failed") == "failed"}
-        family |= {row: found.p(found.plain.p) for row, found in self.estimates.items()}
+        family |= {row: found.p for row, found in self.estimates.items()}
         adjusted = zip(family, holm(list(family.values())), strict=True)
         decided = [row for row, p in adjusted if p is not None and p < LEVEL]
         self.reasons |= dict.fromkeys(decided, "decided")
@@ -68,7 +68,7 @@ class Stopping:
 
     def _reason(self, found: Estimate, level: float) -> Reason | None:
         """Why to stop an undecided comparison, which would next be tested at `level`."""
-        if self._margin and abs(found.difference) + found.half_width(self._inside) < self._margin:
+        if self._margin and max(map(abs, found.ends(self._inside))) < self._margin:
             return "within margin"
         if self.next.seeds == self._max_seeds:
             return "max seeds"
