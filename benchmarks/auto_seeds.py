@@ -1,22 +1,24 @@
 """What `--seeds auto` costs and how often it errs, in simulated studies, against 20 fixed seeds.
 
-Only the scores are simulated. The intervals and the decisions are the product's.
+The boundary, the corrected intervals and the decisions are the product's. The means and variances
+that they start from are worked out for many studies at once, and checked against the product's.
 """
 
 import argparse
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtr
 
-from tqa_lib.report.stats.intervals import LEVEL, holm
+from tqa_lib.report.stats.boundary import looks
+from tqa_lib.report.stats.intervals import LEVEL, Interval, holm
 from tqa_lib.report.stats.samples import Sample
 from tqa_lib.report.stats.sequential import Estimate, Look, estimate
 from tqa_lib.report.stats.stopping import Stopping
 
-FIXED, EXAMPLES = 20, 400
+FIXED, EXAMPLES, BATCH = 20, 400, 50
 
 Noise = Callable[[np.random.Generator, NDArray, int], NDArray]
 """From each row's true effect, the parent's 0 first, to scores as [rows, seeds, examples]."""
@@ -61,21 +63,68 @@ def answers(luck: float) -> Noise:
     return draw
 
 
-def compared(scores: NDArray, row: int, seeds: int, look: Look | None) -> Estimate:
-    a, b = scores[row, :seeds], scores[0, :seeds]
-    paired = scores.shape[2] > 1
-    sample = Sample("paired", [a, b], np.arange(EXAMPLES)) if paired else Sample("seeds", [a, b])
-    found = estimate(sample, a, b, look)
-    assert found
-    return found
+def summed_up(scores: NDArray, counts: Sequence[int]) -> NDArray:
+    """What `estimate` finds at each count of seeds, for many studies at once.
+
+    From [studies, rows, seeds, examples] to [studies, counts, rows but the parent, figures].
+    """
+    examples, found = scores.shape[3], []
+    means = scores.mean(axis=3)
+    residuals = (scores - means[..., None]) / max(examples * (examples - 1), 1) ** 0.5
+    sums, squares = residuals.cumsum(axis=2), np.square(residuals).sum(axis=3).cumsum(axis=2)
+    for n in counts:
+        mean, averaged = means[..., :n].mean(axis=2), sums[:, :, n - 1] / n
+        seeds = means[..., :n].var(axis=2, ddof=1) / n
+        third = ((means[..., :n] - mean[..., None]) ** 3).sum(axis=2) / (n * (n - 1) * (n - 2))
+        luck = (squares[..., n - 1] / n - np.square(averaged).sum(axis=2)) / (n - 1)
+        shared = np.square(averaged[:, 1:] - averaged[:, :1]).sum(axis=2)
+        difference, variance = mean[:, 1:] - mean[:, :1], shared + seeds[:, 1:] + seeds[:, :1]
+        spread = (seeds[:, 1:] ** 2 + seeds[:, :1] ** 2) / (n - 1) + shared**2 / (EXAMPLES - 1)
+        freedom, error = variance**2 / spread, variance**0.5
+        p = 2 * stdtr(freedom, -abs(difference) / error)
+        lasting = (shared - luck[:, 1:] - luck[:, :1]).clip(min=0)
+        skew = (third[:, 1:] - third[:, :1]) / error**3
+        found.append(np.stack([difference, p, error, freedom, lasting, skew], axis=-1))
+    return np.stack(found, axis=1)
 
 
-def sweep(scores: NDArray, max_seeds: int, margin: float | None = None) -> Stopping:
-    stopping = Stopping(map(str, range(1, len(scores))), max_seeds, margin)
-    while stopping.open:
-        look = stopping.next
-        stopping.look({row: compared(scores, int(row), look.seeds, look) for row in stopping.open})
-    return stopping
+class Study:
+    def __init__(self, figures: Mapping[int, list[list[float]]], clusters: int | None) -> None:
+        self._figures, self._clusters = figures, clusters
+
+    def estimate(self, row: int, look: Look) -> Estimate:
+        difference, p, error, freedom, lasting, skew = self._figures[look.seeds][row]
+        plain = Interval(difference, difference, p, error, freedom, 0)  # its ends are never read
+        return Estimate(plain, look.seeds, lasting, self._clusters, look, skew)
+
+    def sweep(self, max_seeds: int, margin: float | None = None) -> Stopping:
+        stopping = Stopping(map(str, range(len(self._figures[FIXED]))), max_seeds, margin)
+        while stopping.open:
+            stopping.look({row: self.estimate(int(row), stopping.next) for row in stopping.open})
+        return stopping
+
+    def fixed(self) -> list[bool]:
+        return [p is not None and p < LEVEL for p in holm([f[1] for f in self._figures[FIXED]])]
+
+
+def drawn(noise: Noise, effects: Sequence[float], studies: int, *limits: int) -> Iterator[Study]:
+    """The first of each batch is checked against the product's own `estimate`."""
+    rng = np.random.default_rng(0)
+    counts = sorted({FIXED}.union(*map(looks, limits)))
+    for start in range(0, studies, BATCH):
+        size = min(BATCH, studies - start)
+        scores = np.stack([noise(rng, np.array([0, *effects]), counts[-1]) for _ in range(size)])
+        clusters = EXAMPLES if scores.shape[3] > 1 else None
+        figures = summed_up(scores, counts).tolist()
+        batch = [Study(dict(zip(counts, own, strict=True)), clusters) for own in figures]
+        look = Look(int(rng.choice(looks(limits[0]))), limits[0])
+        b, a = scores[0, :2, : look.seeds]
+        sample = Sample("paired", [a, b], np.arange(clusters)) if clusters else Sample("seeds", [])
+        own = estimate(sample, a, b, look)
+        assert own and np.allclose(
+            *(astuple(e.interval) for e in (own, batch[0].estimate(0, look)))
+        )
+        yield from batch
 
 
 def stopped(stopping: Stopping, reason: str) -> list[bool]:
@@ -98,18 +147,10 @@ class Outcome:
 
 
 def simulate(noise: Noise, effects: Sequence[float], studies: int, most: int = FIXED) -> Outcome:
-    rng, found = np.random.default_rng(0), []
-    for _ in range(studies):
-        scores = noise(rng, np.array([0, *effects]), max(most, FIXED))
-        stopping = sweep(scores, most)
-        fixed = holm([compared(scores, row, FIXED, None).plain.p for row in range(1, len(scores))])
-        found.append(
-            (
-                stopped(stopping, "decided"),
-                [p is not None and p < LEVEL for p in fixed],
-                list(stopping.seeds.values()),
-            )
-        )
+    found = []
+    for study in drawn(noise, effects, studies, most):
+        stopping = study.sweep(most)
+        found.append((stopped(stopping, "decided"), study.fixed(), list(stopping.seeds.values())))
     return Outcome(*map(np.array, zip(*found, strict=True)))
 
 
@@ -139,30 +180,33 @@ def savings(studies: int) -> None:
 
 
 def margins(studies: int) -> None:
-    rng, margin = np.random.default_rng(0), 1.5
+    margin = 1.5
     for rows, effect in ((1, margin), (6, margin), (1, 0)):
-        scores = (equal(rng, np.array([0] + [effect] * rows), FIXED) for _ in range(studies))
-        found = np.mean([any(stopped(sweep(s, FIXED, margin), "within margin")) for s in scores])
+        sweeps = (s.sweep(FIXED, margin) for s in drawn(equal, [effect] * rows, studies, FIXED))
+        found = np.mean([any(stopped(each, "within margin")) for each in sweeps])
         print(f"{rows} rows of effect {effect}: some row is within {margin} in {found:.1%}")
 
 
 def coverage(studies: int) -> None:
-    for name, noise in (("equal", equal), ("skewed", skewed)):
-        rng, effects = np.random.default_rng(0), np.array([0, 0, 0.5, 1, 1.5, 3])
-        held, errors = [], []
-        for _ in range(studies):
-            found = sweep(noise(rng, effects, FIXED), FIXED).estimates
-            pairs = [(found[str(row)], effects[row]) for row in range(1, len(effects))]
-            held.append([each.interval.low <= true <= each.interval.high for each, true in pairs])
-            errors.append([each.difference - true for each, true in pairs])
-        for true, share, bias in zip(effects[1:], *np.mean([held, errors], axis=1), strict=True):
-            print(f"{name}, effect {true}: the interval holds it in {share:.1%}, bias {bias:+.2f}")
+    effects = np.array([0, 0.5, 1, 1.5, 3])
+    for name, noise in NOISES.items():
+        true = effects * np.resize([5, 5 / 9], len(effects)) ** (0.5 * (noise is unequal))
+        sweeps = (study.sweep(FIXED) for study in drawn(noise, effects.tolist(), studies, FIXED))
+        found = [[s.estimates[row] for row in s.seeds] for s in sweeps]
+        ends = [[(e.interval.low, e.difference, e.interval.high) for e in own] for own in found]
+        low, middle, high = np.moveaxis(ends, 2, 0)
+        held, bias = ((low <= true) & (true <= high)).mean(axis=0), middle.mean(axis=0) - true
+        print(f"{name}: effects {true.round(2)}, held {held.round(3)}, bias {bias.round(2)}")
 
 
 def raising(studies: int) -> None:
-    rng, limits = np.random.default_rng(0), (20, 40, 100)
-    scores = (equal(rng, np.zeros(2), max(limits)) for _ in range(studies))
-    found = np.array([[stopped(sweep(s, most), "decided")[0] for most in limits] for s in scores])
+    limits = (20, 40, 100)
+    found = np.array(
+        [
+            [stopped(study.sweep(most), "decided")[0] for most in limits]
+            for study in drawn(equal, [0], studies, *limits)
+        ]
+    )
     for count in (1, 2, 3):
         print(f"decided under any of {limits[:count]}: {found[:, :count].any(axis=1).mean():.1%}")
 

@@ -107,11 +107,11 @@ class Estimate:
         critical = stdtrit(freedom, 1 - level / 2) + stdtrit(freedom, POWER)
         return np.asarray(critical * self.variance(seeds) ** 0.5)
 
-    def _freedom(self, seeds: NDArray | int) -> NDArray:
+    def _freedom(self, seeds: _Count) -> _Count:
         """Satterthwaite's, taking both rows to be equally noisy."""
-        share = self.lasting / self.variance(np.asarray(seeds))
+        share = self.lasting / self.variance(seeds)
         examples = share**2 / (self.clusters - 1) if self.clusters else 0
-        return np.asarray(1 / (examples + (1 - share) ** 2 / (2 * seeds - 2)))
+        return 1 / (examples + (1 - share) ** 2 / (2 * seeds - 2))
 
     @property
     def _freedom_now(self) -> float:
