@@ -253,3 +253,11 @@ def test_a_command_runs_across_data_sets_with_published_figures_per_cell(outside
     columns = outside.run(flags, "python t.py {a} {set}")["rows"][1]["columns"]
     assert [columns[key]["mean"] for key in ("10/accuracy", "0.5/accuracy")] == [12, 2.5]
     assert columns["0.5/accuracy"]["paper"] == 3
+
+
+def test_a_yaml_file_asks_for_seeds_until_the_difference_is_within_a_margin(outside):
+    outside.write("t.py", SUM)
+    lines = "command: python t.py {a} {seed}\nvary: {a: '1,2'}\nmetrics: {acc: 'acc (\\S+)'}\n"
+    outside.write("s.yaml", lines + "seeds: auto\nmax-seeds: 10\nmargin: 50\n")
+    stop = json.loads(outside.text("run", "s.yaml", "--format", "json"))["rows"][1]["stop"]
+    assert (stop["reason"], stop["seeds"], stop["max_seeds"]) == ("within margin", 3, 10)
