@@ -24,6 +24,7 @@ from tqa_lib.engine.search.exploration import Exploration
 from tqa_lib.engine.search.journal import SEED, Journal, Setting, best_trial, counted
 from tqa_lib.engine.search.spaces import Point, sample
 from tqa_lib.engine.store.assemble import assemble
+from tqa_lib.engine.store.searches import BUDGET
 from tqa_lib.engine.store.workspace import Workspace
 from tqa_lib.engine.sweep import count, run_plan
 from tqa_lib.engine.tracking.study_run import StudyRun
@@ -54,6 +55,7 @@ def run_search(
     config_file = journal.folder / "best.json"
     with _only_search(journal.folder):
         study = journal.open()
+        files.write_text(journal.folder / BUDGET, f"{total}\n")
         exploration = Exploration(study, setting, runner, total)
         earlier = counted(study)
         exploration.run()
@@ -68,7 +70,7 @@ def run_search(
             _config_file(point).write(config_file)
     counts = count(exploration.endings)
     counts = dataclasses.replace(counts, reused=counts.reused + earlier)
-    runner.mirror.flush(_summary(journal, summary))
+    runner.mirror.flush(search_run(journal.folder, summary))
     confirmation = _confirm(point, setting, reported, seeds, runner) if point else None
     if confirmation and (outdated := summary.get("outdated")):
         note = f"The search's trials come from older code or inputs: {outdated}."
@@ -139,15 +141,15 @@ def _short(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def _summary(journal: Journal, summary: dict[str, Any]) -> StudyRun:
+def search_run(folder: Path, summary: dict[str, Any]) -> StudyRun:
     best = summary["best"]
     return StudyRun(
-        place=journal.folder,
+        place=folder,
         kind="search",
         study=summary["name"],
         name=f"{summary['name']} history on {summary['data']['name']}",
         state=digest(summary),
-        write=functools.partial(_write_artifacts, journal.folder, summary),
+        write=functools.partial(_write_artifacts, folder, summary),
         metrics={"best_held_out": best["value"]} if best else {},
         failed=not best,
         rows=_by_ending(summary),
