@@ -24,7 +24,7 @@ def run_until_decided(planners: Sequence[SeedPlanner], runner: Runner) -> list[l
         manifest, due = planner.plan.manifest, planner.due
         for key, stop in planner.advance(has_ended):
             name = f"{manifest.across.value}/{key}" if manifest.across else key
-            console.print(f"{name} stops: {in_brief(stop.seeds, stop.reason)}")
+            console.print(f"{name} stops: {in_brief(stop.compared, stop.reason)}")
         if planner.due is due:
             return
         for row in manifest.rows:  # for `tqa status`, and for a sweep that is killed

@@ -48,7 +48,9 @@ class Stop:
     max_seeds: int
     margin: float | None = None
     seeds: int = 0
-    """At the last look at it and its parent. It has more if it is the parent of a slower row."""
+    """At the last look that the row took part in, be it as a parent."""
+    compared: int = 0
+    """At the last look at it and its own parent."""
     reason: Reason = "unfinished"
     earlier_limits: tuple[int, ...] = ()
     """Other values of `max_seeds` with which the same trials were judged."""

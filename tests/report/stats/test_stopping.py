@@ -15,7 +15,7 @@ from tqa_lib.report.formats.render import render
 from tqa_lib.report.results import Stop
 from tqa_lib.report.stats.columns import TableColumn
 from tqa_lib.report.stats.samples import Sample
-from tqa_lib.report.stats.sequential import Look, estimate
+from tqa_lib.report.stats.sequential import Look, at_last_look, estimate
 from tqa_lib.report.stats.stopping import Stopping, finding
 from tqa_lib.report.stats.summary import summarise
 
@@ -98,8 +98,8 @@ def test_only_the_end_on_the_side_of_the_long_tail_moves_and_p_agrees_with_it():
 
 def stopped_table():
     return study(
-        scored("a", [-1, 0, 1, 50, 50], stop=Stop(20, reason="reference")),
-        scored("b", NOISE[:3] + 20, parent="a", stop=Stop(20, seeds=3, reason="decided")),
+        scored("a", [-1, 0, 1, 50, 50], stop=Stop(20, seeds=5, reason="reference")),
+        scored("b", NOISE[:3] + 20, parent="a", stop=Stop(20, None, 3, 3, "decided")),
         metric=SCORE,
     )
 
@@ -121,6 +121,12 @@ def test_any_two_rows_are_compared_under_the_boundary_too():
     assert (found["high"], found["stopped"]) == (pytest.approx(-expected.interval.low), None)
 
 
+def test_seeds_that_were_asked_for_later_and_never_run_make_no_later_look():
+    table = stopped_table()
+    asked = [replace(r, missing=dict.fromkeys(range(len(r.runs), 20), "")) for r in table.rows]
+    assert at_last_look(asked)[1] == Look(3, 20)
+
+
 def test_a_grids_effects_allow_for_the_stopping():
     def grid(stop):
         cells = [(0, 0), (0, 1), (1, 0), (1, 1)]
@@ -131,7 +137,9 @@ def test_a_grids_effects_allow_for_the_stopping():
         return summarise(study(*rows, metric=SCORE)).effects[0].interval
 
     assert grid(None).high == pytest.approx(5 + stats.t.isf(0.025, 2) / 3**0.5)
-    assert grid(Stop(20)).high == pytest.approx(5 + stats.t.isf(FIRST_LEVEL / 2, 2) / 3**0.5)
+    assert grid(Stop(20, seeds=3)).high == pytest.approx(
+        5 + stats.t.isf(FIRST_LEVEL / 2, 2) / 3**0.5
+    )
 
 
 def test_with_fixed_seeds_an_undecided_row_says_how_many_more():

@@ -136,11 +136,13 @@ class SeedPlanner:
         return self._runs[job.key]
 
     def _note_stops(self) -> None:
+        seeds = self._stopping.seeds
         for key, row in self._rows.items():
             reason = self._stopping.reasons.get(key, "unfinished")
             row.stop = replace(
                 self._rule,
-                seeds=self._stopping.seeds.get(key, 0),
+                seeds=max((n for c, n in seeds.items() if key in (c, self._parents[c])), default=0),
+                compared=seeds.get(key, 0),
                 reason=reason if key in self._parents else "reference",
                 earlier_limits=self._earlier,
             )

@@ -88,6 +88,7 @@ class Table:
                 elif self._is_gap(row, seed):
                     row.trials = dict(sorted((row.trials | {seed: identity}).items()))
                     row.outdated.pop(seed, None)
+                    row.stop = row.stop or theirs.stop  # its scores now have a say in its seeds
                     rows[row.key] = row
                     self.note(record)
                     self._add_sources(other, (job.code for job in self._with_stages(record)))

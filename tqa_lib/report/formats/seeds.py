@@ -58,7 +58,7 @@ def _stopping_notes(stop: Stop) -> Iterator[str]:
         f"Seeds were added until each comparison was settled, up to {stop.max_seeds}, and the"
         " intervals and p-values allow for that. A difference is over the first seeds of both rows,"
         " as many as it says, so it need not be that of their means. One that was decided early"
-        " tends to be overstated, which its interval allows for too."
+        " tends to be overstated, and one that was given up, understated."
     )
     if stop.earlier_limits:
         yield (

@@ -110,13 +110,13 @@ def _compare(
     row: RowResults, parent: RowResults, columns: Sequence[TableColumn]
 ) -> Iterator[Comparison]:
     stop = row.stop if row.stop and row.stop.reason != "reference" else None
-    runs, look = at_last_look([row, parent], stop.seeds if stop else math.inf)
+    runs, look = at_last_look([row, parent], stop.compared if stop else math.inf)
     paired = pairing(row.runs, parent.runs)
     if paired.refusal or not all(runs):
         return
     stopped: Reason | None = None
     if stop and look:
-        stopped = stop.reason if look.seeds == stop.seeds else "unfinished"
+        stopped = stop.reason if look.seeds == stop.compared else "unfinished"
     for column in columns:
         if not (sample := line_up(runs, column)):
             continue

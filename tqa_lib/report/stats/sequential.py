@@ -154,7 +154,9 @@ def at_last_look(
     if not (stops := [(row, row.stop) for row in rows if row.stop]):
         return [row.runs for row in rows], None
     most = max(stop.max_seeds for _, stop in stops)
-    reached = min(limit, *(len(row.runs) + len(row.missing) for row, _ in stops))
+    reached = min(
+        limit, *(min(stop.seeds, len(row.runs) + len(row.missing)) for row, stop in stops)
+    )
     seeds = max((count for count in looks(most) if count <= reached), default=0)
     runs = [_first(row, seeds) if row.stop and seeds else row.runs for row in rows]
     return runs, Look(seeds, most)
