@@ -112,3 +112,23 @@ def test_a_studys_own_bad_value_is_named(fields):
     study = Study("s", Model("m", {}, print), [Row("a")], **{"seeds": "auto"} | fields)
     with pytest.raises(InputError, match=f"^{next(iter(fields))} must be"):
         asked_for(study, None, None, None)
+
+
+def test_idle_workers_run_ahead_and_change_no_decision(project):
+    declare(project, b=4)
+    project.write(
+        "wide.py",
+        """
+        from study import main, study
+        from tqa_lib.engine.runner import Runner
+        Runner.slots = lambda self: 4
+        main(study)
+        """,
+    )
+    alone = project.run("--workspace", "alone")
+    project.script = "wide.py"
+    wide = project.run()
+    assert wide["comparisons"] == alone["comparisons"]
+    assert [row["seeds"] for row in wide["rows"]] == [row["seeds"] for row in alone["rows"]]
+    assert wide["trials"]["run"] > alone["trials"]["run"]
+    assert "ahead that the table did not need" in project.said
