@@ -58,7 +58,9 @@ class Comparison:
             return ""
         if min(self.seeds) < MIN_SEEDS:
             return "too few seeds"
-        if self.clusters is not None and self.clusters < MIN_CLUSTERS:
+        # Few clusters can make an interval too narrow. One that decides nothing misleads nobody.
+        decides = any(p is None or p < LEVEL for p in (self.p_holm, self.p_size))
+        if self.clusters is not None and self.clusters < MIN_CLUSTERS and decides:
             return "too few clusters"
         return "" if self.interval else "no interval"
 
