@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.outcomes import Metric, Outcomes
-from tqa_lib.spec.study import Paper
+from tqa_lib.spec.study import MOST_SEEDS, Paper
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,31 @@ class Run:
     """Why training it now might give another result, such as "settings.yaml changed"."""
     files: str = ""
     """A hash of the data files that it was seen to read; "" if there were none or it is unknown."""
+
+
+Reason = Literal[
+    "decided", "within margin", "examples", "unlikely", "max seeds", "constant", "failed",
+    "not comparable", "unfinished", "reference",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Stop:
+    """How a row came by its seeds under `--seeds auto`. A "reference" has no parent to stop for."""
+
+    max_seeds: int
+    margin: float | None = None
+    seeds: int = 0
+    """At the last look that the row took part in, be it as a parent."""
+    compared: int = 0
+    """At the last look at it and its own parent."""
+    reason: Reason = "unfinished"
+    earlier_limits: tuple[int, ...] = ()
+    """Other values of `max_seeds` with which the same trials were judged."""
+
+    def __post_init__(self) -> None:
+        if not 3 <= self.max_seeds <= MOST_SEEDS:
+            raise ValueError(f"max_seeds is {self.max_seeds}")
 
 
 @dataclass(frozen=True)
@@ -79,6 +104,8 @@ class RowResults:
     missing: Mapping[int, str] = field(default_factory=dict)
     """Why a seed that was asked for has no run."""
     tuned: Tuned | None = None
+    stop: Stop | None = field(default=None, kw_only=True)
+    """None if its number of seeds was fixed."""
 
     @property
     def outdated(self) -> dict[int, str]:

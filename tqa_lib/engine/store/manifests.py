@@ -8,7 +8,7 @@ import pydantic
 from tqa_lib.engine.store.workspace import Workspace, file_name, load, save
 from tqa_lib.identity.hashing import digest
 from tqa_lib.identity.script import Source
-from tqa_lib.report.results import Tuned, Tuning
+from tqa_lib.report.results import Stop, Tuned, Tuning
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.outcomes import Metric
 from tqa_lib.spec.study import Paper
@@ -30,6 +30,7 @@ class RowEntry(pydantic.BaseModel):
     tuned: Tuned | None = None
     params: dict[str, Any] = {}
     """The tuned settings as its search's journal has them."""
+    stop: Stop | None = None
 
 
 class BaselineEntry(pydantic.BaseModel):
