@@ -121,9 +121,8 @@ def drawn(noise: Noise, effects: Sequence[float], studies: int, *limits: int) ->
         b, a = scores[0, :2, : look.seeds]
         sample = Sample("paired", [a, b], np.arange(clusters)) if clusters else Sample("seeds", [])
         own = estimate(sample, a, b, look)
-        assert own and np.allclose(
-            *(astuple(e.interval) for e in (own, batch[0].estimate(0, look)))
-        )
+        batched = batch[0].estimate(0, look)
+        assert own and np.allclose(astuple(own.interval), astuple(batched.interval))
         yield from batch
 
 
@@ -194,7 +193,7 @@ def coverage(studies: int) -> None:
         sweeps = (study.sweep(FIXED) for study in drawn(noise, effects.tolist(), studies, FIXED))
         found = [[s.estimates[row] for row in s.seeds] for s in sweeps]
         ends = [[(e.interval.low, e.difference, e.interval.high) for e in own] for own in found]
-        low, middle, high = np.moveaxis(ends, 2, 0)
+        low, middle, high = np.moveaxis(np.array(ends), 2, 0)
         held, bias = ((low <= true) & (true <= high)).mean(axis=0), middle.mean(axis=0) - true
         print(f"{name}: effects {true.round(2)}, held {held.round(3)}, bias {bias.round(2)}")
 

@@ -32,11 +32,14 @@ def alone(folder: str, trials: int) -> float:
 
 
 def in_a_sweep(folder: str, trials: int) -> float:
-    command = [Path(sys.executable).with_name("tqa"), "run", "--metric", r"accuracy=accuracy (\S+)"]
+    tqa = str(Path(sys.executable).with_name("tqa"))
+    command = [tqa, "run", "--metric", r"accuracy=accuracy (\S+)"]
     command += ["--seeds", str(trials + 1), "--cpus-per-trial", str(usable_cpus())]
     command += ["--workspace", folder, "--", sys.executable, "train.py", "{seed}"]
-    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=folder, text=True, **streams) as sweep:
+    with subprocess.Popen(
+        command, cwd=folder, text=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as sweep:
+        assert sweep.stderr
         endings = [time.monotonic() for line in sweep.stderr if re.match(r"\[\d+/", line)]
     if sweep.returncode:
         sys.exit("the sweep failed")

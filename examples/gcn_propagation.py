@@ -91,8 +91,8 @@ def train(config: Config, trial: tqa.Trial) -> tqa.Outcomes:
     second = torch.empty(config.hidden, terms * (int(y.max()) + 1), requires_grad=True)
     for theta in (*first.chunk(terms, dim=1), *second.chunk(terms, dim=1)):
         glorot(theta)
-    groups = [{"params": first, "weight_decay": config.weight_decay}, {"params": second}]
-    adam = torch.optim.Adam(groups, config.lr, fused=True)
+    adam = torch.optim.Adam([first], config.lr, weight_decay=config.weight_decay, fused=True)
+    adam.add_param_group({"params": second, "weight_decay": 0.0})
 
     def dropout(h: Tensor) -> Tensor:  # NumPy draws the mask several times faster than torch
         kept = rng.random(h.shape, np.float32) >= config.dropout

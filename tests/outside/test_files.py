@@ -85,6 +85,8 @@ def test_scores_are_found_in_any_usual_file(tmp_path, text):
     [
         ("id,score\na,1\nb,\n", "score 2"),
         ("id,label\na,1\n", "needs a column named score"),
+        ("id,score\na,1\nb,0\nc,1\nMean,0.667\n", "sums up the others"),
+        ("id,score\na,1\nb,1\ntotal,2\n", "sums up the others"),
         ("id,score\na,0,5\n", "more values than there are columns"),
     ],
 )

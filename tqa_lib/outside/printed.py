@@ -3,8 +3,10 @@
 import codecs
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 _LONGEST_LINE = 1 << 16
+_SCALAR = re.compile(r"^(tensor|array|np\.float\d+)\(", re.IGNORECASE)
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -31,13 +33,17 @@ class Printed:
                 yield found
 
 
-def number(text: object) -> float | None:
+def number(text: Any) -> float | None:
     """A number as programs print one, perhaps with a percent sign or punctuation after it.
 
-    >>> number("81.5%,"), number("1e-3)"), number("1,234"), number("high")
-    (81.5, 0.001, None, None)
+    >>> number("81.5%,"), number("1e-3)"), number("tensor(0.81,"), number("np.float64(0.5)")
+    (81.5, 0.001, 0.81, 0.5)
+    >>> number("1,234"), number("high")
+    (None, None)
     """
+    if isinstance(text, str):
+        text = _SCALAR.sub("", text.strip()).rstrip("%,;:.)]}")
     try:
-        return float(str(text).strip().rstrip("%,;:.)]}") if isinstance(text, str) else text)  # type: ignore[arg-type]
+        return float(text)
     except (TypeError, ValueError):
         return None

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tqa_lib.outside.printed import number
 from tqa_lib.spec.outcomes import Outcomes
 
@@ -15,6 +17,7 @@ Line = dict[str, Any]
 
 _SEPARATORS = ",;\t"
 _LARGEST = 1 << 30
+_SUMMARIES = {"average", "avg", "mean", "overall", "sum", "total"}
 
 
 def read_lines(path: Path) -> list[Line]:
@@ -46,10 +49,14 @@ def read_scores(path: Path, metric: str, metrics: Mapping[str, float]) -> Outcom
     if None in scores:
         place = scores.index(None)
         raise ValueError(f"score {place + 1} in {path.name} is {lines[place].get(column)!r}")
+    if len(lines) > 1 and _SUMMARIES & {str(value).lower() for value in lines[-1].values()}:
+        *others, last = np.array(scores, dtype=float)
+        if np.isclose(last, [np.sum(others), np.mean(others)], rtol=0.01).any():
+            raise ValueError(f"the last row of {path.name} sums up the others, and is no example")
     named = {
         f"{name}s": [str(line.get(name, "")) for line in lines]
         for name in ("id", "group", "cluster")
-        if name in names
+        if any(line.get(name, "") != "" for line in lines)
     }
     return Outcomes(scores, **named, metrics=metrics)  # type: ignore[arg-type]
 

@@ -49,7 +49,7 @@ class Model:
 
     Args:
         name: Names the model in runs and in `--models`.
-        config: The default config, an instance of a frozen dataclass.
+        config: The default config: a dataclass, dict, `Namespace` or OmegaConf object.
         train: Trains with the trial's seed, and scores the trial's split. It returns `Outcomes`,
             a number, or a dict of numbers by their metrics' names.
         metric: What the scores measure. Default: the first of `metrics`, else accuracy in percent,

@@ -25,7 +25,7 @@ class Trial:
     data: Path | None = None
     """What the model's `prepare` returned, else `--data`, as found on this machine. Read only."""
     split: str = "val"
-    """The split to score: `--split`, or "held-out" in a search."""
+    """The split to score: `--split`, or "held-out" in a search and in tuning."""
     stages: Mapping[str, Path] = field(default_factory=dict)
     """The output folder of every stage upstream of this one, by stage name. Read only."""
     device: str = "cpu"
@@ -36,11 +36,12 @@ class Trial:
     def report(
         self, epoch: int, epochs: int, *, checkpoint: Path | None = None, **metrics: float
     ) -> None:
-        """Record that `epoch` (counted from 1) of at most `epochs` is finished.
+        """Record that `epoch` (counted from 0 or 1) of at most `epochs` is finished.
 
         The metric named `score` is the mean of the per-example scores so far: learning curves
         draw it and a search prunes on it. A metric that is NaN or infinite fails the trial.
-        `checkpoint` is a file that the engine takes away, to hand back if the trial is cut short.
+        `checkpoint` is a file or folder that the engine takes away, to hand back if the trial is
+        cut short.
         """
         values = {name: float(value) for name, value in metrics.items()}
         self.on_epoch(Epoch(epoch, epochs, values, checkpoint))

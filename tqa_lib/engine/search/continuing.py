@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
@@ -61,7 +62,7 @@ def inherit(found: Continuation, reuse: Reuse) -> Continuation:
         list(_refits(study, objective, reuse))
         for _, study in _comparable(journal.folder.parent, objective)
     ]
-    kept = {}
+    kept: dict[tuple[Any, ...], _Refit] = {}
     for refits in earlier:
         # Only a finished trial can show that an older study is of the same settings and data.
         older = reuse.keep_older and any(each.is_complete and each.is_same for each in refits)

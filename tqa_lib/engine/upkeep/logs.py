@@ -53,7 +53,7 @@ def read_logs(trials: list[Listed], workspace: Workspace) -> Iterator[str]:
 
 
 def _of_study(name: str, workspace: Workspace) -> list[Listed]:
-    found = []
+    found: list[Listed] = []
     searches = current_searches(stored_searches(workspace)).get(name, [])
     for search in searches:
         own, jobs = search.open_jobs(), briefs(workspace).items()

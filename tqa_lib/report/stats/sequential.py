@@ -100,7 +100,9 @@ class Estimate:
 
     def needs_examples(self, level: float) -> bool:
         """Whether no number of seeds would find it that often."""
-        return self.lasting > 0 and self._detectable(level, np.array(1e12)) > abs(self.difference)
+        return self.lasting > 0 and bool(
+            self._detectable(level, np.array(1e12)) > abs(self.difference)
+        )
 
     def _detectable(self, level: float, seeds: NDArray) -> NDArray:
         freedom = self._freedom(seeds)
