@@ -43,12 +43,13 @@ def test_table_2_then_tables_3_and_4_and_a_killed_run(lab):
     assert resumed in predictions(lab.folder).items()
 
 
-def test_gennet_rows_share_their_generator(lab):
+def test_gennet_rows_share_their_generator(project):
+    project.script = str(SWEEPS / "gennet_race.py")
     flags = *SMALL, "--set", "character_hidden=0", "--set", "train.epochs=1"
-    table = lab.json(SWEEPS / "gennet_race.py", *flags, "--rows", "full,span,question,options")
+    table = project.run(*flags, "--rows", "full,span,question,options")
     assert table["trials"] == {"run": 4, "reused": 0, "failed": 0}
     assert list(table["rows"][0]["columns"]) == ["middle", "high", "all"]
-    assert len(lab.runs("stage")) == 2
+    assert len(list(project.folder.glob("tqa-store/jobs/*/result"))) == 4 + 2
 
 
 def test_the_search_draws_valid_configs_of_both_models():

@@ -46,7 +46,7 @@ def ui(tmp_path_factory, quick_server):
     git = ["git", "-C", lab.folder, "-c", "user.name=a", "-c", "user.email=a@example.com"]
     for command in ("init", "add study.py", "commit -m study", "rev-parse HEAD"):
         commit = subprocess.check_output([*git, *command.split()], text=True).strip()
-    lab.run("study.py", status=1)
+    project.with_mlflow().run(status=1)
 
     lab.folder = lab.folder.rename(lab.folder.with_name("moved? a%20b"))
     site = f"http://127.0.0.1:{(port := free_port())}"

@@ -3,14 +3,13 @@
 import gzip
 import json
 import socket
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from IPython.core.formatters import DisplayFormatter
 
+from tests.quick import Project
 from tests.report.builders import ablation, right, row, study
 from tqa_lib import InputError, load_results, load_search
 from tqa_lib.cli.main import main
@@ -36,11 +35,11 @@ if __name__ == "__main__":
 
 
 @pytest.fixture(scope="module")
-def swept(tmp_path_factory):
+def swept(tmp_path_factory, quick_server):
     """A workspace in which `full` scored 2 and 3, and `no_shift` 12 and 13."""
     folder = tmp_path_factory.mktemp("swept")
     (folder / "line.py").write_text(SCRIPT)
-    subprocess.run([sys.executable, "line.py"], cwd=folder, check=True)
+    Project(folder, quick_server).with_mlflow("line.py").run()
     return folder
 
 

@@ -24,7 +24,8 @@ def luck(seed):
 def swept(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("sweep"))
     (lab.folder / "hold").touch()
-    driver = lab.start("--format", "json")
+    confined = "taskset", "-c", max(os.sched_getaffinity(0)), sys.executable, lab.script
+    driver = lab.start(*confined, "--format", "json", TOY_IMPORTS_RAY="1")
     wait_until(lambda: lab.trace("holding") or driver.poll() is not None)
     assert driver.poll() is None, driver.communicate()[1]
     processes = [driver, *driver.children(recursive=True)]
@@ -75,13 +76,13 @@ def test_ray_keeps_to_loopback_and_leaves_no_process(swept):
     }
     assert hosts
     assert all((getattr(host, "ipv4_mapped", None) or host).is_loopback for host in hosts)
+    assert "external connectivity" not in swept.progress
     assert len(swept.processes) > 4
     assert all_gone(swept.processes)
 
 
-def test_ray_keeps_to_the_cores_that_the_command_is_allowed(lab):
-    confined = "taskset", "-c", max(os.sched_getaffinity(0)), sys.executable, lab.script
-    assert "up to 1 at a time" in lab.run(*confined, "--rows", "base", "--seeds", "1")[1]
+def test_ray_keeps_to_the_cores_that_the_command_is_allowed(swept):
+    assert "up to 1 at a time" in swept.progress
 
 
 def test_mlflow_has_all_about_a_trial(swept):
@@ -105,7 +106,8 @@ def test_mlflow_has_the_table(swept):
     assert artifacts >= {"table.md", "table.tex", "table.csv", "forest.png", "curves.png"}
 
 
-def test_the_same_command_reuses_everything_without_ray(swept, copy):
+def test_the_same_command_reuses_everything_without_ray_or_mlflow(swept, copy):
+    (copy.folder / "site-packages" / "mlflow.py").write_text("raise SystemExit('imported')")
     again = copy.json()
     assert again["trials"] == {"run": 0, "reused": 4, "failed": 0}
     assert again["rows"] == swept.table["rows"]

@@ -86,3 +86,8 @@ class Project:
         """Why the next sweep would train anything. Trials that are simply new are counted."""
         plan = self.run("--dry-run", *flags, **env)
         return [line.partition(": ")[2] for line in plan["reasons"]] or plan["trials"]["run"]
+
+    def with_mlflow(self, script=None):
+        """Log to the real MLflow, which takes seconds. `script` is run in place of `study.py`."""
+        self.script, self.env["QUICK_WITH_MLFLOW"] = str(script or self.script), "1"
+        return self

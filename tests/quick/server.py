@@ -1,4 +1,6 @@
-"""Runs sweep scripts in forks of itself, with their jobs one by one and no Ray or MLflow.
+"""Runs sweep scripts in forks of itself, with their jobs one by one and no Ray.
+
+MLflow is left out too, unless $QUICK_WITH_MLFLOW is set.
 
 It lives in a folder named site-packages, so that it is no part of the script's own code.
 """
@@ -37,13 +39,14 @@ def nothing(*_):
 runner.Runner.drain = drain
 runner.Runner.slots = lambda self: 1
 runner.Runner._ray = None
-runner.Mirror = lambda _: SimpleNamespace(mark=nothing, flush=nothing, close=nothing)
 
 
 def run_script(command, folder, environment, output):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    if not environment.get("QUICK_WITH_MLFLOW"):
+        runner.Mirror = lambda _: SimpleNamespace(mark=nothing, flush=nothing, close=nothing)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for descriptor in (1, 2):
         os.dup2(

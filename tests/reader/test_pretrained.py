@@ -6,7 +6,7 @@ import pytest
 
 from tests.reader.small import FLAN, MINILM, config
 from tqa_lib import InputError
-from tqa_lib.engine.plan.settings.configs import Typed, config_digest
+from tqa_lib.engine.plan.settings.configs import Typed
 from tqa_lib.reader import READER
 from tqa_lib.reader.pretrained import fetch, pinned
 
@@ -50,14 +50,10 @@ def test_an_incomplete_folder_is_refused_before_any_trial(tiny, textbook, tmp_pa
         READER.prepare(config(folder), textbook)
 
 
-def test_a_folder_counts_by_its_content(tiny, tmp_path, monkeypatch):
+def test_a_folder_is_a_path_so_that_its_content_counts(tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(tiny, "copy")
-    typed = config(Typed(" copy "))
-    assert typed.model == tmp_path / "copy"
-    assert config_digest(typed) == config_digest(config(tiny))
-    (tmp_path / "copy" / "model.safetensors").write_bytes(b"other weights")
-    assert config_digest(typed) != config_digest(config(tiny))
+    assert config(Typed(" copy ")).model == tmp_path / "copy"
 
 
 @pytest.mark.parametrize("changes", [{"model": Typed(" ")}, {"train.patience": 2}])

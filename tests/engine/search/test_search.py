@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 from collections import Counter
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from tests.engine.test_survival import stop_while_holding
 from tests.engine.test_sweep import luck
 from tests.engine.tracking.store import linked_runs
-from tests.lab import means
+from tests.lab import ROOT, means
 from tqa_lib import Data, InputError, Model, Search, Space
 from tqa_lib.engine.plan.settings.overrides import Overrides
 from tqa_lib.engine.search.spaces import fitting_spaces, named_spaces, sample
@@ -81,15 +82,14 @@ def test_a_search_survives_prunes_continues_and_confirms(lab):
     assert states == {"COMPLETE": len(by_state["complete"]), "PRUNED": len(by_state["pruned"])}
 
 
-def test_a_failed_trial_is_tried_again_with_its_parameters(lab):
-    lab.env["TOY_SEARCH"] = "1"
+def test_a_failed_trial_is_tried_again_with_its_parameters(project):
+    project.script = shutil.copy(ROOT / "tests" / "toy.py", project.folder)
+    project.env["TOY_SEARCH"] = "1"
     flags = "--trials", "1", "--seeds", "1", "--set", "fault=raise"
-    (failed,) = lab.json(*flags, status=1)["search"]["trials"]
+    (failed,) = project.run(*flags, status=1)["search"]["trials"]
     assert (failed["state"], failed["error"]) == ("failed", "RuntimeError: the model broke")
-    (lab.folder / "mended").touch()
-    out, err = lab.run(*flags, "--format", "json", TOY_IMPORTS_RAY="1")
-    assert "external connectivity" not in err
-    _, retried = json.loads(out)["search"]["trials"]
+    (project.folder / "mended").touch()
+    _, retried = project.run(*flags)["search"]["trials"]
     assert (retried["state"], retried["params"]) == ("complete", failed["params"])
 
 

@@ -60,11 +60,11 @@ def test_each_row_is_tuned_on_held_out_data_and_shown_beside_the_untuned_table(s
 
     repeat = {"run": 0, "reused": 12, "failed": 0}
     assert study.run(*flags, "--dry-run")["trials"] == study.run(*flags)["trials"] == repeat
+    status = json.loads(tqa(study, "status", "--format", "json"))["studies"]
+    assert [(each["name"], each["finished"]) for each in status] == [("s", 4), ("s-tuned", 8)]
     study.run(*flags, "--rows", "a")
     assert len(trace(study)) == 4 + 12
     assert means(json.loads(tqa(study, "table", "s", "--format", "json"))) == {"a": 10.5, "b": 10.5}
-    status = json.loads(tqa(study, "status", "--format", "json"))["studies"]
-    assert [(each["name"], each["finished"]) for each in status] == [("s", 4), ("s-tuned", 8)]
 
     tqa(study, "export")
     assert load_results(study.folder / "results" / "s.json.gz").tuning is None

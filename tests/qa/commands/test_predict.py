@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab import ROOT, Lab
+from tests.lab import ROOT
 from tests.qa.datasets.builders import lesson, question, write_tqa
+from tests.quick import Project
 from tqa_lib.app import main
 from tqa_lib.qa.datasets.benchmarks import RACE, TQA
 
@@ -19,12 +20,9 @@ pytestmark = pytest.mark.xdist_group("predict")
 
 
 @pytest.fixture(scope="module")
-def sweep(tmp_path_factory):
-    lab = Lab(tmp_path_factory.mktemp("trained"))
-    try:
-        return lab.folder, {row["key"]: row for row in lab.json(SCRIPT)["rows"]}
-    finally:
-        lab.close()
+def sweep(tmp_path_factory, quick_server):
+    project = Project(tmp_path_factory.mktemp("trained"), quick_server).with_mlflow(SCRIPT)
+    return project.folder, {row["key"]: row for row in project.run()["rows"]}
 
 
 @pytest.fixture

@@ -138,8 +138,9 @@ class Supervisor:
             is_urgent = report.has_checkpoint or self._sweep.prunes
         is_due = is_urgent or time.monotonic() - self._last_told > _BETWEEN_REPORTS
         if is_due and self._history[self._told :]:
-            # First, so that no checkpoint exists whose inputs the driver has not heard of.
-            self._tell(self._observe(if_new=True))
+            # First, so that no checkpoint exists whose inputs the driver has not heard of. What
+            # the job has read in an epoch that it has not finished is no input of a checkpoint.
+            self._tell(self._observe(if_new=True) if report else None)
         if report and report.has_checkpoint:
             checkpoints.keep(self._stored, self._scratch / messages.CHECKPOINT, self._history)
 

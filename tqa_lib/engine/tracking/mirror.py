@@ -9,7 +9,8 @@ from tqa_lib.base.progress import console
 from tqa_lib.engine.store.mlflow_links import Links, stamp
 from tqa_lib.engine.store.records import Record
 from tqa_lib.engine.store.workspace import Folder, Workspace
-from tqa_lib.engine.tracking.database import writing_lock
+from tqa_lib.engine.tracking import database, relocation
+from tqa_lib.engine.tracking.study_contents import StudyContents
 from tqa_lib.engine.tracking.study_run import StudyRun
 
 if TYPE_CHECKING:
@@ -51,13 +52,16 @@ class Mirror:
 
         With `check_links`, a job whose link leads to no run of this store is behind too.
         """
-        with self._writing, writing_lock(self._workspace):
+        with self._writing, database.writing_lock(self._workspace):
             try:
                 self._catch_up()
                 if check_links:
                     for folder, _ in self._workspace.records():
                         if not self._tracker.has_run(folder):
                             self.mark(folder.identity)
+                elif not self._thread.ident and self._is_up_to_date(study):
+                    self._behind.clear()
+                    study = None
                 for identity in self._marked():
                     self._sync(identity)
                 if study:
@@ -88,6 +92,26 @@ class Mirror:
                 self.flush()
             if self._closing.wait(_PAUSE_WHEN_DOWN if self._is_down else _PAUSE):
                 return
+
+    def _is_up_to_date(self, study: StudyRun | None) -> bool:
+        """Whether a sweep that trained nothing can do without importing MLflow."""
+        workspace = self._workspace
+        if not database.is_in_use(workspace):
+            return False
+        places = []
+        for folder in map(workspace.folder, self._marked()):
+            record = folder.record()
+            if not record or not record.is_finished or _is_behind(folder, record):
+                return False
+            places.append(folder.path)
+        if study:
+            link = Links(study.place).read()
+            if not link or link.state != StudyContents(workspace, study).state:
+                return False
+            places.append(study.place)
+        runs = database.active_runs(workspace.database)
+        relocation.try_to_relocate(workspace)
+        return all((link := Links(place).read()) and link.run_id in runs for place in places)
 
     def _sync(self, identity: str) -> None:
         with self._guard:

@@ -43,7 +43,7 @@ class Tracker:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._uri = database.tracking_uri(workspace)
-        self._is_own = self._uri == database.sqlite_uri(workspace.database)
+        self._is_own = database.is_in_use(workspace)
         if self._is_own:
             database.make(workspace.database)
             relocation.relocate(workspace)

@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -53,7 +54,7 @@ class EmbeddedRay:
                 text=True,
                 start_new_session=True,
             )
-        self._death = ""
+        self._death, self._died = "", threading.Event()
 
     def address(self) -> str:
         """Wait until Ray is up."""
@@ -75,6 +76,7 @@ class EmbeddedRay:
 
         def watch() -> None:
             self._death = self._next_line() or "keeper"
+            self._died.set()
             for _ in range(_INTERRUPTS):
                 if left.wait(0.5):
                     return
@@ -83,6 +85,12 @@ class EmbeddedRay:
             if not left.wait(0.5) and leaving.acquire(blocking=False):
                 self._abandon(wind_up)
 
+        def hush(failure: Any) -> None:
+            """Ray's own threads may notice its death first, and would each print a traceback."""
+            if not (failure.thread.name.startswith("ray_") and self._died.wait(2)):
+                usual_hook(failure)
+
+        usual_hook, threading.excepthook = threading.excepthook, hush
         threading.Thread(target=watch, name="watch Ray", daemon=True).start()
         try:
             yield
@@ -91,6 +99,8 @@ class EmbeddedRay:
             raise
         finally:
             left.set()
+            if not self._death:
+                threading.excepthook = usual_hook
             leaving.acquire()  # so that only one thread winds up
 
     def check(self) -> None:

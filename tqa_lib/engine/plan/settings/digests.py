@@ -17,7 +17,7 @@ _DEEPEST = 30
 
 
 def config_digest(config: Any) -> str:
-    """A hash of a config's settings, in which files count by their content."""
+    """In it a file counts by its content, and a folder by its path. A job's key is stricter."""
     return digest({name: _hashable(value) for name, value in flatten(config).items()})
 
 
