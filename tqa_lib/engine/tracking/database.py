@@ -70,11 +70,12 @@ def make(database: Path) -> None:
 
 def active_runs(database: Path) -> set[str]:
     """The ids of the runs that are not deleted. Asking MLflow would take seconds to import it."""
-    with suppress(sqlite3.Error):  # whoever goes on to write to it is told what is wrong
+    try:
         with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
             found = connection.execute("SELECT run_uuid FROM runs WHERE lifecycle_stage = 'active'")
             return {run_id for (run_id,) in found}
-    return set()
+    except sqlite3.Error:  # whoever goes on to write to it is told what is wrong
+        return set()
 
 
 def _make_empty(target: Path) -> None:
