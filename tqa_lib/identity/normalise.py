@@ -40,6 +40,7 @@ class Normalised:
     effects: frozenset[Chain]
     """What its statements with outside effects read."""
     literals: frozenset[str]
+    effects_literals: frozenset[str]
 
 
 @dataclass(eq=False)
@@ -107,13 +108,19 @@ def normalise(
     kept = [statement for statement in statements if statement in live]
     imports = sorted({s.text for s in kept if isinstance(s.node, ast.Import | ast.ImportFrom)})
     others = [s for s in kept if not isinstance(s.node, ast.Import | ast.ImportFrom)]
-    constants = (n.value for s in others for n in ast.walk(s.node) if isinstance(n, ast.Constant))
     return Normalised(
         text="\n".join([*imports, *(statement.text for statement in others)]),
         names=frozenset().union(*(statement.binds for statement in kept)),
         effects=frozenset().union(*(s.reads for s in kept if s.kind == "effect")),
-        literals=frozenset(value for value in constants if isinstance(value, str)),
+        literals=_literals(others),
+        effects_literals=_literals(s for s in others if s.kind == "effect"),
     )
+
+
+def _literals(statements: Iterable[_Statement]) -> frozenset[str]:
+    nodes = (node for statement in statements for node in ast.walk(statement.node))
+    values = (node.value for node in nodes if isinstance(node, ast.Constant))
+    return frozenset(value for value in values if isinstance(value, str))
 
 
 class _Module:

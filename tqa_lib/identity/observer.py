@@ -18,6 +18,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import itertools
 import json
 import os
 import re
@@ -54,6 +55,7 @@ _SYSTEM += tuple(f"/usr/{name}/" for name in ("bin", "include", "lib", "lib64", 
 _VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9_]+")
 # What these read is where code lies and what it says, not data.
 _MACHINERY = {"importlib", "importlib_metadata", "inspect", "linecache", "pkg_resources", "site"}
+_CODE = re.compile(r"\.(py[cix]?|pth|egg-link|(dist|egg)-info(/.*)?)$")
 # These read a variable because the code that calls them, or its config file, names it.
 _GO_BETWEENS = {
     "click", "collections", "decouple", "dotenv", "environs", "hydra", "omegaconf", "os",
@@ -162,7 +164,7 @@ def note(kind: str, target: Any, stamp: str | None = None) -> None:
         given = os.fsdecode(target)
         path = os.path.realpath(given) if ".." in given else os.path.abspath(given)
         watching = [observer for observer in _observers if observer.watches(path)]
-        if not watching or (kind in ("read", "probe", "list") and _is_machinery()):
+        if not watching or (kind in ("read", "probe", "list") and _is_machinerys(kind, path)):
             return
         stamp = stamp_at(path) if stamp is None else stamp
         for observer in watching:
@@ -325,6 +327,30 @@ def _is_machinery() -> bool:
     return False
 
 
+def _is_machinerys(kind: str, path: str) -> bool:
+    """The import system also fetches a package's data, as for `importlib.resources`."""
+    is_data = kind == "read" and not _CODE.search(path) and stamp_at(path) not in ("", FOLDER)
+    return not is_data and _is_machinery()
+
+
+def _is_users_import() -> bool:
+    callers = (frame for frame, package in _callers() if "importlib" not in package)
+    return _is_on() and any(map(_is_watched, itertools.islice(callers, 1)))
+
+
+def _note_missing(module: str | None) -> None:
+    """The user's code may go on without a module, and do otherwise once it is there."""
+    if not module or not _is_users_import():
+        return
+    parent, _, name = module.rpartition(".")
+    with paused():
+        for folder in getattr(sys.modules.get(parent), "__path__", () if parent else sys.path):
+            for file in (f"{name}.py", f"{name}/__init__.py"):
+                path = os.path.abspath(os.path.join(folder, file))
+                for observer in (each for each in _observers if each.watches(path)):
+                    observer.tell("probe", path, stamp_at(path))
+
+
 def _note_variable(name: str | None) -> None:
     """`None` is a walk over all variables, which counts for those that the caller has words for."""
     for frame, package in _callers():
@@ -429,15 +455,26 @@ def _patch_imports() -> None:
     def statement(
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
-        module = plain(name, globals, locals, fromlist, level)
+        try:
+            module = plain(name, globals, locals, fromlist, level)
+        except ModuleNotFoundError as error:
+            _note_missing(error.name)
+            raise
         imported(module if fromlist else sys.modules.get(name))
+        if name == "__main__" and _is_users_import():
+            for each in fromlist or ("*",):
+                note_name("import", f"{name}:{each}")
         for each in fromlist or ():
             if inner := sys.modules.get(f"{getattr(module, '__name__', '')}.{each}"):
                 imported(inner)
         return module
 
     def call(*arguments: Any) -> Any:
-        imported(module := by_name(*arguments))
+        try:
+            imported(module := by_name(*arguments))
+        except ModuleNotFoundError as error:
+            _note_missing(error.name)
+            raise
         return module
 
     _replace(builtins, "__import__", statement)

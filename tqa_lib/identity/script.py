@@ -58,6 +58,11 @@ class Code:
     sources: tuple[Source, ...]
     strings: frozenset[str]
     """The strings and paths in it, which may name files that C code opens."""
+    opened: frozenset[str]
+    """Names of files that the script has read into a library's state, or still holds open.
+
+    No job is seen to open them, and no value that can be hashed has their content.
+    """
     imports: frozenset[str]
     """The modules that it imports when it is called."""
     sets_threads: bool
@@ -90,8 +95,10 @@ class Script:
         self.loaded = {name: file_of(module) for name, module in list(sys.modules.items())}
         self.modules = {name: file for name, file in self.loaded.items() if file and is_users(file)}
         self.modules.pop("__mp_main__", None)
-        self.outputs = {file.path for file in psutil.Process().open_files() if _is_output(file)}
+        open_files = psutil.Process().open_files()
+        self.outputs = {file.path for file in open_files if _is_output(file)}
         """Files that the script holds open for writing, such as its log."""
+        self._held = {file.path for file in open_files if _may_be_data(file.path)} - self.outputs
         self.hasher = Hasher(self.counts, self._aliases(), self.arguments)
         self._locals = _callers_locals()
         self._globals: dict[tuple[int, Chain], Hashed] = {}
@@ -179,6 +186,7 @@ class Script:
         """One of the `Code.parts`, or a `state`, as a message names it."""
         module, colon, name = label.partition(":")
         if colon:
+            name = "the script" if name == EVERYTHING else name
             return name if module == SCRIPT else f"{module}.{name}"
         file = self.sources.locate(label) if re.fullmatch(r"[\w.]+", label) else ""
         return self.project.name(file) if file else label or "the function or its arguments"
@@ -203,7 +211,14 @@ class Script:
 
     def _reach(self, start: Hashed, parts: dict[str, str]) -> Code:
         found, needed = [start], defaultdict[str, set[str]](set)
-        pending = [*start.globals, *self._read_by_effects()]
+        spaces = (vars(sys.modules[m]) for m in {SCRIPT, *self.modules} if m in sys.modules)
+        everything: list[tuple[Namespace, Chain]] = [(space, (EVERYTHING,)) for space in spaces]
+
+        def behind(hashed: Hashed) -> list[tuple[Namespace, Chain]]:
+            """A subclass may be defined anywhere, and found without its name."""
+            return hashed.globals + everything * ("__subclasses__" in hashed.attributes)
+
+        pending = [*behind(start), *self._read_by_effects()]
         done: set[tuple[int, Chain]] = set()
         while pending:
             space, chain = pending.pop()
@@ -216,7 +231,7 @@ class Script:
                 needed[space["__name__"]].add(chain[0])
                 owner, name, value = target
                 if value is sys.modules:
-                    pending += ((vars(sys.modules[m]), (EVERYTHING,)) for m in self.modules)
+                    pending += everything
                 elif value is sys.argv:
                     parts[FLAGS] = self._flags()
                 elif self._is_counted(owner):
@@ -225,10 +240,17 @@ class Script:
                     found.append(hashed := self._globals[id(owner), name])
                     needed[owner["__name__"]].add(name[0])
                     parts[f"{owner['__name__']}:{'.'.join(name)}"] = hashed.digest
-                    pending += hashed.globals
-        if any(_READS_FLAGS.fullmatch(name) for each in found for name in each.attributes):
+                    pending += behind(hashed)
+        attributes = set().union(*(each.attributes for each in found))
+        if any(map(_READS_FLAGS.fullmatch, attributes)):
             parts[FLAGS] = self._flags()
+        if attributes & {"__doc__", "getdoc"}:
+            parts["a docstring"] = digest(sorted({d for each in found for d in each.docstrings}))
         strings = set().union(*(each.strings for each in found))
+        opened = set().union(*(each.files for each in found))
+        if self._held and any(each.has_handle for each in found):
+            opened |= self._held
+            parts["an open file"] = digest(sorted(map(self.project.name, self._held)))
         sources, sets_threads = [], False
         for module, file in (self.modules | {m: self.sources.locate(m) for m in needed}).items():
             if file.endswith(".py") and self.counts(file):
@@ -236,13 +258,13 @@ class Script:
                 if written.text:
                     parts[module] = digest(written.text)
                     strings |= written.literals
+                    opened |= {n for n in written.effects_literals if not n.endswith(".py")}
                     sets_threads |= is_users(file) and "set_num_threads" in written.text
                     names, place = tuple(sorted(needed[module])), self.project.name(file)
                     sources.append(Source(place, names, module == SCRIPT, parts[module]))
         imports = frozenset().union(*(each.imports for each in found))
-        return Code(
-            parts | self._settings, tuple(sources), frozenset(strings), imports, sets_threads
-        )
+        names_of_files = frozenset(strings), frozenset(opened)
+        return Code(parts | self._settings, tuple(sources), *names_of_files, imports, sets_threads)
 
     def _read_by_effects(self) -> Iterator[tuple[Namespace, Chain]]:
         """What statements such as `torch.set_num_threads(args.threads)` were given."""
@@ -309,6 +331,12 @@ class Script:
 
 def _is_output(file: Any) -> bool:
     return getattr(file, "mode", "r").startswith(("w", "a"))
+
+
+def _may_be_data(path: str) -> bool:
+    """Unlike a library's own file, or a record such as MLflow's or IPython's history."""
+    is_record = path.endswith(("/mlflow.db", "/history.sqlite"))
+    return is_users(path) and not is_record and not path.startswith(("/proc/", "/sys/"))
 
 
 def _callers_locals() -> dict[str, Namespace]:

@@ -14,6 +14,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -36,6 +37,7 @@ _BOOKKEEPING = {
 }  # fmt: skip
 # Objects of these packages show or record results, and hold times, ids or the terminal's width.
 _REPORTERS = {"logging", "loguru", "mlflow", "rich", "tensorboardX", "tqdm", "wandb"}
+_NO_FILES = {"_queue", "_thread", "weakref"}
 _CACHED_FUNCTION = type(functools.cache(len))
 
 
@@ -50,6 +52,12 @@ class Hashed:
     strings: set[str] = field(default_factory=set)
     """Its strings and paths, any of which may name a file."""
     attributes: set[str] = field(default_factory=set)
+    files: set[str] = field(default_factory=set)
+    """The files that it holds open."""
+    has_handle: bool = False
+    """Whether it holds something that cannot be looked into, which may be an open file too."""
+    docstrings: set[str] = field(default_factory=set)
+    """Those of its functions and classes, which the digest leaves out."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,7 @@ def follow(space: Namespace, chain: Chain) -> tuple[Namespace, Chain, Any] | Non
         return None
     name, value = chain[:1], space[chain[0]]
     for attribute in chain[1:]:
-        holder = isinstance(value, ModuleType | argparse.Namespace | SimpleNamespace)
+        holder = issubclass(type(value), ModuleType | argparse.Namespace | SimpleNamespace)
         if not holder or attribute not in (inner := object.__getattribute__(value, "__dict__")):
             break
         space, name = (inner, ()) if isinstance(value, ModuleType) else (space, name)
@@ -112,7 +120,10 @@ class _Walk:
         self.hash.update(f"{len(text)}:{text}".encode(errors="surrogatepass"))
 
     def _parts(self, value: Any) -> Iterator[Any]:
-        """Write what is particular to a value, and yield the values inside it."""
+        """Write what is particular to a value, and yield the values inside it.
+
+        Only its type is asked what it is: `isinstance` would ask a proxy, which may raise anything.
+        """
         kind = type(value)
         self._write(kind.__name__)
         if kind in _NUMBERS:
@@ -122,7 +133,7 @@ class _Walk:
             self._text(value)
         elif kind in (bytes, bytearray, memoryview):
             self.hash.update(hashlib.sha256(value).digest())
-        elif isinstance(value, PurePath):
+        elif issubclass(kind, PurePath):
             yield (self._hasher.path or str)(value)
         elif kind in (tuple, frozenset):  # Python shares equal ones or not, as it sees fit
             yield from self._collection(value)
@@ -140,7 +151,7 @@ class _Walk:
             yield from self._collection(value)
         elif kind is dict:
             yield from (tuple(value), tuple(value.values()))
-        elif isinstance(value, ModuleType):
+        elif issubclass(kind, ModuleType):
             self._write(value.__name__)
             if file_of(value):
                 self.found.globals.append((vars(value), (EVERYTHING,)))
@@ -148,11 +159,11 @@ class _Walk:
             yield from self._function(value)
         elif kind is CodeType:
             yield from self._code(value)
-        elif isinstance(value, type):
+        elif issubclass(kind, type):
             yield from self._class(value)
         elif kind in (MethodType, classmethod, staticmethod):
             yield from (value.__func__, getattr(value, "__self__", None))
-        elif isinstance(value, property):
+        elif issubclass(kind, property):
             yield from (value.fget, value.fset)
         elif kind is functools.cached_property:
             yield value.func
@@ -162,16 +173,32 @@ class _Walk:
             # A job will be handed these without reading anything.
             if value.cache_info().currsize and is_users(file):
                 yield [each for each in gc.get_referents(value) if not callable(each)][:-1]
-        elif isinstance(value, np.memmap | io.IOBase) and (name := _file_name(value)):
+        elif issubclass(kind, np.memmap | io.IOBase) and (name := _file_name(value)):
+            self.found.files.add(name)
             yield name
         elif kind is np.ndarray and not value.dtype.hasobject:
             self._write(value.dtype, value.shape)
             self.hash.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
-        elif (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        elif (torch := sys.modules.get("torch")) and issubclass(kind, torch.Tensor):
             yield from self._tensor(value, torch)
-        elif not isinstance(value, os._Environ) and not _is_reporter(kind):
+        elif not issubclass(kind, os._Environ) and not _is_reporter(kind):
             yield kind
-            yield from _state(value)
+            yield from self._state(value)
+
+    def _state(self, value: Any) -> list[Any]:
+        """What pickling would save of an object, or else its attributes. A handle has neither."""
+        with suppress(Exception):
+            reduced = value.__reduce_ex__(4)
+            if isinstance(reduced, str):
+                return [reduced]
+            return [*reduced[:3], *(list(items or ()) for items in reduced[3:5])]
+        self.found.has_handle |= type(value).__module__ not in _NO_FILES
+        parts = []
+        with suppress(Exception):
+            parts.append(object.__getattribute__(value, "__dict__"))
+        with suppress(Exception):
+            parts += [dict(value)] if issubclass(type(value), Mapping) else []
+        return parts
 
     def _is_arguments(self, items: list[Any]) -> bool:
         flags = self._hasher.arguments
@@ -197,6 +224,7 @@ class _Walk:
         is_counted = self._hasher.counts(code.co_filename)
         if is_counted:
             yield code
+            self.found.docstrings.add(f"{code.co_qualname}: {function.__doc__}")
             self.found.globals += ((space, chain) for chain in _globals_read(code))
             self._defined(space, code.co_qualname)
             yield from (function.__defaults__, function.__kwdefaults__)
@@ -233,14 +261,16 @@ class _Walk:
             return
         self._defined(vars(module), kind.__qualname__)
         yield kind.__bases__
+        self.found.docstrings.add(f"{kind.__qualname__}: {vars(kind).get('__doc__')}")
+        # A library's metaclass may put the docstring to use, as DSPy's makes a prompt of it.
+        if type(kind).__module__.partition(".")[0] not in sys.stdlib_module_names:
+            yield vars(kind).get("__doc__")
         for name, member in list(vars(kind).items()):
             written = getattr(getattr(member, "__code__", None), "co_filename", "") != "<string>"
             if (
                 name not in _BOOKKEEPING and written
             ):  # what `dataclass` writes follows from the rest
                 yield from (name, member)
-        if "__subclasses__" in self.found.attributes:
-            yield type.__subclasses__(kind)
 
     def _defined(self, space: Namespace, qualified: str) -> None:
         if (name := qualified.partition(".")[0]) in space:
@@ -288,17 +318,3 @@ def _is_reporter(kind: type) -> bool:
 def _file_name(opened: Any) -> str:
     name = getattr(opened, "filename", None) or getattr(opened, "name", None)
     return os.path.abspath(name) if isinstance(name, str | PurePath) else ""  # noqa: PTH100
-
-
-def _state(value: Any) -> Iterator[Any]:
-    """What pickling would save of an object, or else its attributes. A handle has neither."""
-    try:
-        reduced = value.__reduce_ex__(4)
-        if isinstance(reduced, str):
-            yield reduced
-        else:
-            yield from [*reduced[:3], *(list(items or ()) for items in reduced[3:5])]
-    except Exception:
-        yield getattr(value, "__dict__", None) if type(value).__dictoffset__ else None
-        if isinstance(value, Mapping):
-            yield dict(value)

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import sqlite3
 
+import numpy as np
 import pytest
 
 from tests.lab import means
@@ -28,13 +30,14 @@ READS = {
     ),
     "subprocess.check_output('cat a' + '.txt', shell=True)": ("a.txt", "{}"),
     "runpy.run_path('settings.py')['VALUE']": ("settings.py", "VALUE = {}"),
+    "importlib.resources.read_binary('nets', f'a{1}')": ("nets/a1", "{}"),
     "read_in_c(HERE / 'data' / 'a.bin')": ("data/a.bin", "{}"),
     "sum(int(file.read_text()) for file in HERE.glob('parts/*'))": ("parts/one", "{}"),
 }
 
 
 def scoring(expression, before=""):
-    imports = "import importlib, runpy, subprocess, yaml\n"
+    imports = "import importlib.resources, runpy, subprocess, yaml\n"
     return f"{imports}{before}\ndef train(config, trial): return Outcomes([float({expression})])\n"
 
 
@@ -355,3 +358,70 @@ def test_a_download_that_another_program_made_counts_once_it_is_edited(project):
     assert project.due() == 0
     project.write("got/n", "2")
     assert project.due() == ["got/n changed"]
+
+
+# What the script does before `main`, what the trial then scores, and the file behind that.
+HELD = {
+    "np.load(NAME + '.npz')": ("HELD['v']", ".npz", lambda file, v: np.savez(file, v=v)),
+    "csv.reader(open(NAME + '.csv'))": ("next(HELD)[0]", ".csv", lambda f, v: f.write_text(str(v))),
+    "open('a1.yaml')": ("HELD.read()", ".yaml", lambda file, v: file.write_text(str(v))),
+    "sqlite3.connect(NAME + '.db')": (
+        "HELD.execute('pragma user_version').fetchone()[0]",
+        ".db",
+        lambda file, v: sqlite3.connect(file).execute(f"pragma user_version = {v}"),
+    ),
+    "None; decimal.getcontext().prec = int(open('a1.yaml').read())": (
+        "decimal.getcontext().prec",
+        ".yaml",
+        lambda file, v: file.write_text(str(v)),
+    ),
+}
+
+
+@pytest.mark.parametrize("opening", HELD)
+def test_a_file_that_the_script_opened_counts_though_no_value_has_its_content(project, opening):
+    expression, suffix, write = HELD[opening]
+    before = f"import csv, decimal, sqlite3, numpy as np\nNAME = f'a{{1}}'\nHELD = {opening}"
+    project.study(scoring(expression, before))
+    write(project.folder / f"a1{suffix}", 1)
+    assert project.scores() == {"a": 1}
+    assert project.due() == 0
+    write(project.folder / f"a1{suffix}", 2)
+    assert project.scores() == {"a": 2}
+
+
+@pytest.mark.parametrize(
+    ("before", "expression"),
+    [
+        ("class B: pass\nclass A(B): value = 11", "B.__subclasses__()[0].value"),
+        ("def prompt(): '11'", "prompt.__doc__"),
+        ("import helper\nVALUE = 11", "helper.by_module()"),
+        ("import helper\nVALUE = 11", "helper.by_name()"),
+    ],
+)
+def test_what_a_trial_reaches_without_naming_it_counts(project, before, expression):
+    project.write(
+        "helper.py",
+        """
+        def by_module(): import __main__; return __main__.VALUE
+        def by_name(): from __main__ import VALUE; return VALUE
+        """,
+    )
+    project.study(scoring(expression, before))
+    assert project.scores() == {"a": 11}
+    project.edit("11", "22")
+    assert project.scores() == {"a": 22}
+
+
+def test_a_module_that_was_missing_counts_once_it_is_there(project):
+    project.study("""
+        def train(config, trial):
+            try:
+                from local_settings import VALUE
+            except ImportError:
+                return 1
+            return VALUE
+    """)
+    assert project.scores() == {"a": 1}
+    project.write("local_settings.py", "VALUE = 2")
+    assert project.due() == ["local_settings.py is new"]

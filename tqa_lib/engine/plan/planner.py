@@ -84,7 +84,8 @@ class Planner:
         """Their content is taken now, before any job starts."""
         present = self.present(data.path)
         found = {*self.named(code.strings), *self.named(frozenset(strings))}
-        named = sorted(p for p in found if may_go_unobserved(p) and not present.is_output(p))
+        found = {*filter(may_go_unobserved, found), *self.named(code.opened)}
+        named = sorted(path for path in found if not present.is_output(path))
         hashed_data = [str(data.path)] if data.path in self._hashed_data else []
         watched = Watched((*self._inputs, *inputs), tuple(named), (*hashed_data, *paths))
         for path in (*watched.inputs, *watched.named):

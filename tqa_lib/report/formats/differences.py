@@ -98,7 +98,10 @@ def _against_parents(summary: Summary, style: Style) -> Iterator[Grid]:
 
 def _effects(summary: Summary, style: Style) -> Iterator[Grid]:
     def line(effect: Effect, spec: str) -> Line:
-        label = " × ".join(f"{c.setting}: {c.reference} → {c.value}" for c in effect.changes)
+        label = " × ".join(
+            f"{c.setting}: {str(c.reference) or 'none'} → {str(c.value) or 'none'}"
+            for c in effect.changes
+        )
         figures, bar = _estimate(effect.estimate, effect.interval, effect.seeds, spec)
         return Line((label, *figures, p_value(effect.p_holm)), bar=bar)
 
