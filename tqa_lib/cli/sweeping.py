@@ -7,7 +7,7 @@ import shlex
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 from tqa_lib.base.errors import InputError
@@ -116,8 +116,7 @@ def sweep(study: Study, session: Session) -> Answer:
     later = 0
     if args.dry_run or args.debug:
         planners = seed_planners(plans, session.workspace, session.reuse)
-        ahead = {job.key: job for planner in planners for job in planner.ahead()}
-        later = len(dry_run.due_jobs(ahead.values(), session.reuse)[0])
+        later = dry_run.later_trials(planners, session.reuse)
     planned = joined(plans)
     if args.dry_run:
         asked = planned, session.workspace, session.reuse, session.slots, later
@@ -139,11 +138,12 @@ def _tuned_sweep(plans: Sequence[Plan], session: Session) -> Answer:
     request = Request.of(plans[0].study, args.tune, args.trials, args.repeats, args.tune_on)
     tuner = Tuner(plans, request, args.data, session.planner, session.reuse)
     if args.dry_run:
-        forecast, asked = Forecast(tuner, session.reuse), (session.workspace, session.slots)
-        return Answer.of_dry_run(lambda as_json: forecast.describe(*asked, as_json), args.format)
+        forecast = Forecast(tuner, session.workspace, session.reuse)
+        return Answer.of_dry_run(partial(forecast.describe, session.slots), args.format)
     if args.debug:
         first = plans[0].jobs()[0]
-        jobs = Forecast(tuner, session.reuse).due or joined(plans).jobs() or [first]
+        due = Forecast(tuner, session.workspace, session.reuse).due
+        jobs = due or joined(plans).jobs() or [first]
         return Answer.of_debugging(jobs[0], session)
     with session.runner() as runner:
         results = tuner.run(runner)

@@ -164,7 +164,7 @@ def note(kind: str, target: Any, stamp: str | None = None) -> None:
         given = os.fsdecode(target)
         path = os.path.realpath(given) if ".." in given else os.path.abspath(given)
         watching = [observer for observer in _observers if observer.watches(path)]
-        if not watching or (kind in ("read", "probe", "list") and _is_machinerys(kind, path)):
+        if not watching or (kind in ("read", "probe", "list") and _is_code_lookup(kind, path)):
             return
         stamp = stamp_at(path) if stamp is None else stamp
         for observer in watching:
@@ -327,7 +327,7 @@ def _is_machinery() -> bool:
     return False
 
 
-def _is_machinerys(kind: str, path: str) -> bool:
+def _is_code_lookup(kind: str, path: str) -> bool:
     """The import system also fetches a package's data, as for `importlib.resources`."""
     is_data = kind == "read" and not _CODE.search(path) and stamp_at(path) not in ("", FOLDER)
     return not is_data and _is_machinery()

@@ -75,6 +75,19 @@ def test_each_row_is_tuned_on_held_out_data_and_shown_beside_the_untuned_table(s
     assert [line["tuned"] for line in lines] == ["lr=2.0", "lr=4.0"]
 
 
+def test_a_dry_run_counts_the_seeds_that_tuned_rows_may_still_get(study):
+    flags = "--tune", "lr=2,4", "--seeds", "auto", "--max-seeds", "6"
+    before = study.run(*flags, "--dry-run")
+    assert (before["trials"]["run"], before["later_trials"]) == (2 * 2 + 2 * 3, 2 * 3)
+
+    # Rows 0.02 apart, whose seeds are 1 apart, are not decided by three seeds.
+    flags = "--tune", "lr=2.999,3.001"
+    study.run(*flags, "--seeds", "3")
+    after = study.run(*flags, "--seeds", "auto", "--max-seeds", "6", "--dry-run")
+    assert after["trials"] == {"run": 2, "reused": 2 * 2 + 2 * 3, "failed": 0}
+    assert after["later_trials"] == 2 * 2
+
+
 def test_every_row_has_the_same_budget_on_each_data_set(study):
     flags = "--tune", "lr=0.5..8:log", "--across", "shift=0,1", "--seeds", "1"
     few = study.run(*flags, "--trials", "2")

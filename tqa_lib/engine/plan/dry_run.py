@@ -12,6 +12,7 @@ from tqa_lib.engine.plan.declaration import Plan
 from tqa_lib.engine.plan.estimates import Estimates, duration
 from tqa_lib.engine.plan.jobs import Job
 from tqa_lib.engine.plan.reuse import Reuse
+from tqa_lib.engine.plan.seeds import SeedPlanner
 from tqa_lib.engine.store.workspace import Workspace
 
 
@@ -19,6 +20,16 @@ def due_jobs(trials: Iterable[Job], reuse: Reuse) -> tuple[list[Job], list[Job]]
     """The trials that have to run, and all their stages, whether stored or not."""
     due = [job for job in trials if not reuse.find(job).is_stored]
     return due, list({stage.key: stage for job in due for stage in job.upstream()}.values())
+
+
+def later_trials(planners: Iterable[SeedPlanner], reuse: Reuse) -> int:
+    """The most trials that `--seeds auto` may add to those of its next look."""
+    ahead = {job.key: job for planner in planners for job in planner.ahead()}
+    return len(due_jobs(ahead.values(), reuse)[0])
+
+
+def may_follow(later: int) -> str:
+    return f"Their scores decide how many follow: at most {plural(later, 'more trial')}."
 
 
 def reasons(trials: Iterable[Job], reuse: Reuse) -> list[str]:
@@ -36,10 +47,7 @@ def reasons(trials: Iterable[Job], reuse: Reuse) -> list[str]:
 def describe(
     plan: Plan, workspace: Workspace, reuse: Reuse, slots: int | None, later: int, as_json: bool
 ) -> str:
-    """`slots` is how many trials run at once, where that is known without joining a cluster.
-
-    `later` is the most trials that `--seeds auto` may add to those of its next look.
-    """
+    """`slots` is how many trials run at once, where that is known without joining a cluster."""
     trials = plan.jobs()
     due, stages = due_jobs(trials, reuse)
     due_stages = [stage for stage in stages if not reuse.find(stage).is_stored]
@@ -81,5 +89,5 @@ def describe(
         pace = f"{slots} at a time" if slots else "one at a time"
         lines.append(f"Going by earlier runs, that takes about {duration(seconds)}, {pace}.")
     if later:
-        lines.append(f"Their scores decide how many follow: at most {plural(later, 'more trial')}.")
+        lines.append(may_follow(later))
     return "\n".join(lines)
