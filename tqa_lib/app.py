@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from tqa_lib.cli.commands import (
     compare,
+    doctor,
     export,
     gc,
     logs,
@@ -31,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         prog="tqa", description="Ablation tables and hyperparameter searches."
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    daily = status, logs, merge, gc
+    daily = status, logs, merge, gc, doctor
     for module in (
         run,
         sweep,

@@ -65,3 +65,16 @@ def test_the_script_of_an_earlier_install_finds_the_command():
     from tqa_lib.cli.main import main as installed
 
     assert installed is app.main
+
+
+def test_a_cache_that_cannot_be_written_to_is_named(project):
+    project.study(
+        """
+        from tqa_lib import cached
+        def prepare(config, data): return cached("words", [], lambda folder: None)
+        def train(config, trial): return 1
+        """,
+        model="prepare=prepare",
+    )
+    project.text(status=2, TQA_CACHE=str(project.write("file", "") / "cache"))
+    assert "Set TQA_CACHE to a folder that can be written to" in project.said

@@ -116,7 +116,8 @@ def test_a_worker_replays_a_script_that_only_the_head_has(cluster):
     command = "cd ~/untidy; SCALE=10000 python study.py --format json"
     table = table_in(cluster.on_head(command))
     assert table["rows"][0]["columns"]["all"]["mean"] == 11111
-    assert not table["notes"]
+    (note,) = table["notes"]  # the workers' GPUs are only logical
+    assert "3 runs" in note and "held a GPU but had the CPU as its device" in note
     assert {folder.result().host for folder, _ in cluster.jobs("untidy")} <= {
         "worker-1",
         "worker-2",
@@ -124,6 +125,12 @@ def test_a_worker_replays_a_script_that_only_the_head_has(cluster):
     assert table_in(cluster.on_head(command))["trials"]["reused"] == 3
     (folder / "read.txt").write_text("2000")
     assert "3 trials: read.txt changed" in cluster.on_head(f"{command} --dry-run")
+
+
+def test_the_doctor_examines_every_machine(cluster):
+    output = cluster.on_head("tqa doctor")
+    assert "the cluster has 3 machines" in output
+    assert sorted(re.findall(r"^ok +(\S+): cache", output, re.M)) == ["worker-1", "worker-2"]
 
 
 def test_table_2_runs_on_both_workers_which_have_no_data_and_no_pipeline(cluster, table2):

@@ -49,6 +49,7 @@ def test_a_sweep_on_a_head_without_cpus_makes_a_gpu_worker_appear(host):
     output = host.run(f"python probe/sweep.py {flags}")
 
     assert "up to 4 at a time" in output
+    assert "Waiting for the autoscaler to launch a worker" in output
     assert table_in(output)["rows"][0]["columns"]["all"]["mean"] == 100
     assert [(epoch, gpu) for _, epoch, _, gpu in host.notes("cloud")] == [
         (epoch, 0) for epoch in (1, 2, 3, 4, 5)

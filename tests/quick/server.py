@@ -1,6 +1,6 @@
 """Runs sweep scripts in forks of itself, with their jobs one by one and no Ray.
 
-MLflow is left out too, unless $QUICK_WITH_MLFLOW is set.
+MLflow is left out too, unless $QUICK_WITH_MLFLOW is set. $QUICK_GPU is each job's GPU.
 
 It lives in a folder named site-packages, so that it is no part of the script's own code.
 """
@@ -23,13 +23,14 @@ def drain(self, ask=lambda: None, has_more=lambda: False, make_pruner=None):
     self._start()
     transfer = Transfer(self.workspace.store / "jobs")
     sweep = SweepInputs(transfer, self.launcher.socket, timeout=self.timeout)
+    gpus = {"CUDA_VISIBLE_DEVICES": gpu} if (gpu := os.environ.get("QUICK_GPU")) else {}
     while self.schedule.open or has_more():
         if not (job := self.schedule.take()):
             ask()
         elif self._prepare(job):
             inputs = self.dispatch.inputs(job)
             tell = lambda progress, job=job: self.dispatch.progress(job, progress)  # noqa: E731
-            self.dispatch.end(job, Supervisor(sweep, inputs, {}, tell).run())
+            self.dispatch.end(job, Supervisor(sweep, inputs, gpus, tell).run())
 
 
 def nothing(*_):

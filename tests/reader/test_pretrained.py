@@ -1,5 +1,8 @@
 import shutil
 import sys
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import huggingface_hub.constants
 import pytest
@@ -22,6 +25,31 @@ def test_a_model_that_is_nowhere_is_named(monkeypatch, textbook, name):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(InputError, match=f"{name} is not a folder, and could not be fetched"):
         READER.prepare(config(name), textbook)
+
+
+@pytest.mark.parametrize(("lost", "is_asked"), [("*.safetensors", True), ("nothing", False)])
+def test_the_hub_is_asked_for_a_model_that_is_only_partly_cached(
+    tiny, tmp_path, monkeypatch, lost, is_asked
+):
+    asked, commit = [], "0" * 40
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+    cached = tmp_path / "models--lab--tiny"
+    shutil.copytree(tiny, cached / "snapshots" / commit, ignore=shutil.ignore_patterns(lost))
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
+        constants = huggingface_hub.constants
+        monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        with suppress(InputError):
+            fetch(f"lab/tiny@{commit}")
+        hub.shutdown()
+    assert any("lab/tiny" in path for path in asked) == is_asked
 
 
 def test_a_pinned_name_stands_for_the_same_files():

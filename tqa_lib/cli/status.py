@@ -1,12 +1,15 @@
 """How every command ends."""
 
+import errno
 import io
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from tqa_lib.base.errors import InputError, TrialError
 
 DONE, TRIALS_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+_UNWRITABLE = (errno.EACCES, errno.EDQUOT, errno.ENOTDIR, errno.EPERM, errno.EROFS)
 
 
 def exit_status(command: Callable[[], int | None]) -> int:
@@ -16,8 +19,21 @@ def exit_status(command: Callable[[], int | None]) -> int:
     try:
         return command() or DONE
     except (InputError, OSError, TrialError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error}{_advice(error)}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to go on.", file=sys.stderr)
         return INTERRUPTED
+
+
+def _advice(error: BaseException) -> str:
+    """What to do if the cache folder, or a folder on the way to it, could not be written."""
+    cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
+    if not isinstance(cause, OSError) or cause.errno not in _UNWRITABLE or not cause.filename:
+        return ""
+    from tqa_lib.base.cache import cache_home
+
+    path, cache = Path(str(cause.filename)).absolute(), cache_home()
+    if path.is_relative_to(cache) or cache.is_relative_to(path):
+        return f". Set TQA_CACHE to a folder that can be written to; it is now {cache}"
+    return ""

@@ -108,11 +108,12 @@ class Library:
 
     def _tracked(self, name: str) -> tuple[Results | Across, str] | None:
         # By way of the engine, which turns off MLflow's telemetry and its minutes of retries.
+        from tqa_lib.engine.tracking import names
         from tqa_lib.engine.tracking.client import MlflowClient, MlflowException
 
         try:
-            client = MlflowClient(os.environ["MLFLOW_TRACKING_URI"].strip())
-            experiment = client.get_experiment_by_name(name)
+            client = MlflowClient(uri := os.environ["MLFLOW_TRACKING_URI"].strip())
+            experiment = client.get_experiment_by_name(names.experiment(name, uri))
             if experiment is None:
                 return None
             sweeps = client.search_runs([experiment.experiment_id], "tags.`tqa.kind` = 'sweep'")

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from tqa_lib.base.errors import InputError
 from tqa_lib.base.progress import console
+from tqa_lib.engine import gpus
 from tqa_lib.engine.backend.capacity import Capacity
 from tqa_lib.engine.backend.dispatch import Dispatch
 from tqa_lib.engine.backend.job_inputs import Ending, JobInputs, SweepInputs
@@ -147,6 +148,9 @@ class Runner:
     def _ray(self) -> EmbeddedRay | None:
         if self.placement.address:
             return None
+        takes_gpus = self.placement.gpus != 0 and gpus.count()
+        if takes_gpus and (problem := gpus.mismatch(gpus.cards(), gpus.torch_cuda())):
+            console.print(f"Warning: {problem}. To train on every core, pass --gpus-per-trial 0.")
         embedded = EmbeddedRay()
         self._cleanup.callback(embedded.stop)
         return embedded

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tqa_lib.base.errors import InputError
+from tqa_lib.engine.gpus import device_here
 from tqa_lib.engine.plan.settings.configs import restored
 from tqa_lib.engine.store.freshness import NO_RECORD, Freshness
 from tqa_lib.engine.store.manifests import stored_manifests
@@ -58,10 +59,11 @@ def find_run(reference: str, workspace: Path, models: Mapping[str, Model]) -> St
         raise InputError(
             f"the settings of {reference} no longer fit {model.name}, so train it again: {error}"
         ) from error
+    outputs = {name: stage.output for name, stage in stages.items()}
     return StoredRun(
         model,
         config,
-        Trained(folder.output, {name: stage.output for name, stage in stages.items()}),
+        Trained(folder.output, outputs, device=device_here()),
         record.data,
         record.name,
         next(iter(Links(folder.path).run_ids()), None),

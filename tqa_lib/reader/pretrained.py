@@ -5,6 +5,7 @@ Weights are read from safetensors files only, and a model's own code is never ru
 
 import importlib.util
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from tqa_lib import InputError
 from tqa_lib.reader.config import Source
 
 _FILES = ["*.json", "*.model", "*.safetensors", "*.txt"]
+_NEEDED = ["config.json", "*.safetensors", "tokenizer*.json"]
 
 
 def require_transformers() -> None:
@@ -30,10 +32,12 @@ def fetch(source: Source) -> Path:
     name, _, revision = source.partition("@")
     request: dict[str, Any] = {"revision": revision or None, "allow_patterns": _FILES}
     try:
-        try:
-            return Path(snapshot_download(name, local_files_only=True, **request))
-        except FileNotFoundError:
-            return Path(snapshot_download(name, **request))
+        with suppress(FileNotFoundError):
+            cached = Path(snapshot_download(name, local_files_only=True, **request))
+            # Another program may have fetched only the tokenizer, or only the weights.
+            if all(any(cached.glob(pattern)) for pattern in _NEEDED):
+                return cached
+        return Path(snapshot_download(name, **request))
     except (OSError, ValueError) as error:
         raise InputError(
             f"{source} is not a folder, and could not be fetched from the Hugging Face hub: "

@@ -1,5 +1,6 @@
 """How trials are fitted to a cluster whose workers come and go."""
 
+import re
 import socket
 
 import pytest
@@ -98,7 +99,24 @@ def test_a_labs_missing_workers_are_awaited_and_a_clouds_are_counted_once():
 
     assert survey(nodes, {}) == Survey([HEAD, CARD], 0)
     assert survey(nodes, launch(min_workers=3, resources={})) == Survey([HEAD, CARD], 2)
-    assert survey(nodes, launch(resources=nodes[1])) == Survey([HEAD, CARD, CARD, CARD], 0)
+    possible = [HEAD, CARD, CARD, CARD]
+    assert survey(nodes, launch(resources=nodes[1])) == Survey(possible, launched=[HEAD, CARD])
+
+
+def test_a_sweep_says_that_it_waits_for_the_autoscaler_until_a_worker_comes(clock, capsys):
+    launched = [HEAD]
+    room = Capacity(Placement(), lambda: Survey([HEAD, CARD, CARD], launched=launched))
+
+    def said_within(minutes):
+        for _ in range(6 * minutes):
+            clock.sleep(10)
+            assert room.slots() == 2
+        return " ".join(capsys.readouterr().err.split())
+
+    assert said_within(4).count("Waiting for the autoscaler") == 1
+    assert re.findall(r"Still no worker after (\d+) minutes", said_within(8)) == ["5", "10"]
+    launched.append(CARD)
+    assert not said_within(20)
 
 
 @pytest.mark.parametrize(

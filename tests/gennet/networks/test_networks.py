@@ -39,6 +39,14 @@ def test_the_gru_equals_pytorchs_on_packed_sequences():
     torch.testing.assert_close(*(torch.autograd.grad(out, wanted, mix) for out in (own, packed)))
 
 
+def test_autocast_leaves_pytorchs_gru_in_float32():
+    layer, lengths = BiGRU(3, 4), torch.tensor([2, 3])
+    inputs = torch.randn(2, 3, 3).bfloat16()
+    with torch.autocast("cpu", torch.bfloat16):
+        packed = layer.packed(inputs, lengths)
+    torch.testing.assert_close(packed, layer(inputs.float(), lengths))
+
+
 def test_the_extractor_equals_its_plain_form(corpus):
     model = Extractor(NETWORK, corpus).eval()
     batch = reading(corpus, ROWS, "cpu")

@@ -12,6 +12,8 @@ PATIENCE = 30 * 60
 """Seconds to wait for workers without which a sweep cannot start. They may be installing."""
 GRACE = 60
 """Seconds to wait for workers that might bring GPUs, once others have joined without any."""
+REMINDER = 5 * 60
+"""Seconds between reminders that an autoscaler has launched no worker."""
 _INTERVAL = 2
 
 
@@ -23,6 +25,8 @@ class Survey:
     """The head and its workers, or all the workers that its autoscaler may launch."""
     awaited: int = 0
     """Workers that belong to it but have not joined, of which nothing more is known."""
+    launched: Sequence[Machine] | None = None
+    """Where an autoscaler launches the workers, those of `machines` that exist."""
 
 
 class Capacity:
@@ -33,11 +37,15 @@ class Capacity:
         self.share = _settle(placement, survey)
         self._slots = self.share.slots
         self._surveyed = time.monotonic()
+        self._waiting_since: float | None = None
+        self._reminders = 0
 
     def slots(self) -> int:
         """At least one, so that a job is left waiting for a machine that has gone."""
         if time.monotonic() - self._surveyed > _INTERVAL:
-            slots = replace(self.share, machines=self._survey().machines).slots
+            seen = self._survey()
+            self._mind_the_autoscaler(seen)
+            slots = replace(self.share, machines=seen.machines).slots
             if slots != self._slots:
                 console.print(
                     f"The cluster now has room for {slots} at a time"
@@ -46,6 +54,20 @@ class Capacity:
                 )
             self._slots, self._surveyed = slots, time.monotonic()
         return max(self._slots, 1)
+
+    def _mind_the_autoscaler(self, seen: Survey) -> None:
+        """It launches a worker only for a job that is waiting, so such a job must be given out."""
+        if seen.launched is None or replace(self.share, machines=seen.launched).slots:
+            self._waiting_since, self._reminders = None, 0
+        elif self._waiting_since is None:
+            self._waiting_since = time.monotonic()
+            console.print("Waiting for the autoscaler to launch a worker. Nothing runs until then")
+        elif (waited := time.monotonic() - self._waiting_since) // REMINDER > self._reminders:
+            self._reminders = int(waited // REMINDER)
+            console.print(
+                f"Still no worker after {waited / 60:.0f} minutes. `ray monitor` on the cluster's"
+                " file says why, such as a quota or a missing permission"
+            )
 
 
 def _settle(placement: Placement, survey: Callable[[], Survey]) -> Share:

@@ -11,9 +11,9 @@ from typing import Any
 
 from tqa_lib.base.errors import InputError
 from tqa_lib.base.progress import console
-from tqa_lib.engine.backend.placement import Placement, this_machine
+from tqa_lib.engine.backend.placement import Placement
 from tqa_lib.engine.backend.process import random_state
-from tqa_lib.engine.backend.process.job import device_for
+from tqa_lib.engine.gpus import device_here
 from tqa_lib.engine.plan.jobs import Job
 from tqa_lib.engine.plan.planner import Planner
 from tqa_lib.engine.plan.reuse import Reuse
@@ -25,7 +25,7 @@ from tqa_lib.spec.trial import Epoch, Trial
 
 def run_here(job: Job, planner: Planner, reuse: Reuse, placement: Placement) -> Outcomes:
     """Stages that are stored are used, and the others run first. Exceptions are let through."""
-    device = device_for(has_gpu=placement.gpus != 0 and this_machine().gpus > 0)
+    device = "cpu" if placement.gpus == 0 else device_here()
     with tempfile.TemporaryDirectory() as name, _mlflow_diverted(Path(name) / "mlflow"):
         outputs: dict[str, Path] = {}
 

@@ -1,15 +1,13 @@
 """Where trials run, and with how much of a machine each."""
 
 import math
-import os
-import subprocess
+import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata
 
-import psutil
-
 from tqa_lib.base.errors import InputError
+from tqa_lib.engine.gpus import count as count_gpus
 from tqa_lib.engine.store.provenance import processor
 
 
@@ -65,7 +63,9 @@ class Placement:
     def share(self, machines: Sequence[Machine]) -> Share:
         """A trial's share, which must fit one of these machines, or Ray would wait for ever."""
         most_gpus = max(machine.gpus for machine in machines)
-        gpus = min(1, most_gpus) if self.gpus is None else self.gpus
+        # Ray counts Apple's GPU, which `trial.device` never is. Trials would only queue for it.
+        usual = 0 if platform.system() == "Darwin" and not self.address else min(1, most_gpus)
+        gpus = usual if self.gpus is None else self.gpus
         if gpus > most_gpus:
             raise InputError(
                 f"--gpus-per-trial {gpus:g} cannot be met: no machine has more than"
@@ -82,20 +82,15 @@ class Placement:
 
 
 def usable_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if psutil.LINUX else psutil.cpu_count()
+    """Within a container's limit, and the cores that Slurm or `taskset` allow."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 def this_machine() -> Machine:
     """Counted without Ray, which a finished sweep never starts."""
-    cpus = usable_cpus()
-    try:
-        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
-    except OSError:
-        return Machine(cpus, 0)
-    gpus = sum(line.startswith("GPU ") for line in listing.splitlines())
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        gpus = min(gpus, sum(name.strip() not in ("", "-1") for name in visible.split(",")))
-    return Machine(cpus, gpus)
+    return Machine(usable_cpus(), count_gpus())
 
 
 def _fits(available: float, wanted: float) -> float:

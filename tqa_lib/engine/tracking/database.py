@@ -30,6 +30,13 @@ def tracking_uri(workspace: Workspace) -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(workspace.database)
 
 
+def is_served(uri: str) -> bool:
+    """Whether a service keeps the artifacts. A bare database or folder leaves that to us."""
+    scheme = urlparse(uri).scheme.partition("+")[0]
+    is_bare = scheme in ("", "file", "mssql", "mysql", "postgresql", "sqlite")
+    return uri.startswith("databricks") or not is_bare
+
+
 def is_in_use(workspace: Workspace) -> bool:
     """Whether runs go to the workspace's own database."""
     return tracking_uri(workspace) == sqlite_uri(workspace.database)

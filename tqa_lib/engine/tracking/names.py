@@ -1,6 +1,7 @@
 """Names and values as MLflow takes them, without two becoming one."""
 
 import itertools
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -20,6 +21,14 @@ def key(name: str) -> str:
 def logged_key(name: str) -> str:
     """Like `key`, but keeps the colons of a name that MLflow has already accepted."""
     return name if key(name) == name.replace(":", "_") else key(name)
+
+
+def experiment(study: str, uri: str) -> str:
+    """Databricks takes only a path in its workspace, below a folder that exists."""
+    if not uri.startswith("databricks"):
+        return text(study)[:500]
+    prefix = os.environ.get("MLFLOW_EXPERIMENT_NAME", "").strip().rstrip("/")
+    return f"{prefix if prefix.startswith('/') else '/Shared/tqa'}-{text(study)}"[:500]
 
 
 def text(value: object) -> str:

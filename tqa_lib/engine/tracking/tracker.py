@@ -10,12 +10,11 @@ from pathlib import Path
 from tqa_lib.engine.store.mlflow_links import Link, Links, stamp
 from tqa_lib.engine.store.records import Record, Result
 from tqa_lib.engine.store.workspace import Folder, Workspace
-from tqa_lib.engine.tracking import database, relocation
+from tqa_lib.engine.tracking import database, names, relocation
 from tqa_lib.engine.tracking.client import MlflowClient, MlflowException, Run, every_page
 from tqa_lib.engine.tracking.contents import LOGGED_TAGS, Contents, milliseconds
 from tqa_lib.engine.tracking.descriptions import DESCRIPTION, run_page, runs_page, study_description
 from tqa_lib.engine.tracking.mirrored_run import MirroredRun
-from tqa_lib.engine.tracking.names import text
 from tqa_lib.engine.tracking.study_contents import CELLS, StudyContents
 from tqa_lib.engine.tracking.study_run import StudyRun
 
@@ -112,7 +111,7 @@ class Tracker:
         tag, values, members = contents.row_tag, contents.row_values(), contents.members
         # A trial that studies share has one run, in the experiment of the study that trained it.
         studies = {record.study for runs in members.values() for record in runs.values()}
-        found = {study: self._client.get_experiment_by_name(_name(study)) for study in studies}
+        found = {study: self._client.get_experiment_by_name(self._name(study)) for study in studies}
         homes = {study: each.experiment_id for study, each in found.items() if each}
         wanted = {run_id: values[row] for row, runs in members.items() for run_id in runs}
         tagged = every_page(self._client.search_runs, [*homes.values()], f"tags.`{tag}` LIKE '%'")
@@ -206,16 +205,16 @@ class Tracker:
             self._experiment(study),
             milliseconds(started),
             {**tags, "tqa.identity": place.name},
-            text(name)[:250],
+            names.text(name)[:250],
         )
         return MirroredRun(self._client, run, is_new=True)
 
     def _experiment(self, study: str) -> str:
-        name = _name(study)
+        name = self._name(study)
         if name not in self._experiments:
             experiment = self._client.get_experiment_by_name(name)
             if not experiment:
-                served = self._uri.startswith(("http", "databricks"))
+                served = database.is_served(self._uri)
                 artifacts = None if served else relocation.artifacts_uri(self._workspace)
                 self._client.create_experiment(name, artifacts, _TRAINING_EXPERIMENT)
                 experiment = self._client.get_experiment_by_name(name)
@@ -228,9 +227,8 @@ class Tracker:
             self._experiments[name] = number
         return self._experiments[name]
 
-
-def _name(study: str) -> str:
-    return text(study)[:500]
+    def _name(self, study: str) -> str:
+        return names.experiment(study, self._uri)
 
 
 def _link(run: MirroredRun, record: Record, result: Result | None) -> Link:

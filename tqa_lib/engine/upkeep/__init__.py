@@ -1,1 +1,1 @@
-"""Looking after a workspace: its status and logs, merging another into it, and freeing space."""
+"""Looking after a workspace: its status and logs, merging, freeing space, and checking machines."""

@@ -54,9 +54,14 @@ class BiGRU(nn.Module):
         return states.flatten(2), last.flatten(1)
 
     def packed(self, inputs_BTD: Tensor, lengths_B: Tensor) -> tuple[Tensor, Tensor]:
-        """The same by PyTorch's own kernels, which on a GPU are cuDNN's."""
+        """The same by PyTorch's own kernels, which on a GPU are cuDNN's.
+
+        Autocast would run those in float16, whose gradients underflow without loss scaling.
+        """
+        inputs_BTD = inputs_BTD.to(next(self.parameters()).dtype)
         inputs = pack_padded_sequence(inputs_BTD, lengths_B, batch_first=True, enforce_sorted=False)
-        states, last = self.gru(inputs)
+        with torch.autocast(inputs_BTD.device.type, enabled=False):
+            states, last = self.gru(inputs)
         padded, _ = pad_packed_sequence(states, batch_first=True, total_length=inputs_BTD.shape[1])
         return padded, last.transpose(0, 1).flatten(1)
 

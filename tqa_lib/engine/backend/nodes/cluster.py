@@ -53,11 +53,13 @@ def survey(nodes: Iterable[Mapping[str, float]], launch: Mapping[str, Any]) -> S
         for _ in range(min(kind.get("max_workers", 0), _MOST_WORKERS))
     ]
     if described:
-        shapes, awaited = heads + described, 0
-    else:
-        awaited = sum(kind.get("min_workers", 0) for kind in kinds) - len(shapes) + len(heads)
-    machines = [Machine(shape.get("CPU", 0), shape.get("GPU", 0)) for shape in shapes]
-    return Survey(machines, max(awaited, 0))
+        return Survey(_machines(heads + described), launched=_machines(shapes))
+    awaited = sum(kind.get("min_workers", 0) for kind in kinds) - len(shapes) + len(heads)
+    return Survey(_machines(shapes), max(awaited, 0))
+
+
+def _machines(shapes: Iterable[Mapping[str, float]]) -> list[Machine]:
+    return [Machine(shape.get("CPU", 0), shape.get("GPU", 0)) for shape in shapes]
 
 
 def _check(address: str) -> None:

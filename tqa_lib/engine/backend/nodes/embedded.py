@@ -14,8 +14,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from tqa_lib.base.cache import cache_home
 from tqa_lib.base.progress import console
 from tqa_lib.engine.backend.nodes import keeper, ray_internals
@@ -136,13 +134,11 @@ class EmbeddedRay:
 
 def _options(folder: Path) -> str:
     """The arguments of `ray.init`, as JSON."""
-    # Ray heeds a container's limit, but not the cores that Slurm or `taskset` allow.
-    cpus = usable_cpus() if usable_cpus() < psutil.cpu_count() else None
     return json.dumps(
         {
             "address": "local",
             "include_dashboard": False,
-            "num_cpus": cpus,
+            "num_cpus": usable_cpus(),
             "object_store_memory": 200 << 20,  # only small messages go through it
             "log_to_driver": False,
             "_node_ip_address": LOOPBACK,

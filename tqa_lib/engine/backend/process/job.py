@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from tqa_lib.base.errors import SetupError, TrialError
+from tqa_lib.engine import gpus
 from tqa_lib.engine.backend.process import forking, messages, random_state
 from tqa_lib.engine.backend.process.messages import Failed, Reported, Returned, Started, Task
 from tqa_lib.engine.plan.recipes import Declared, Recipe, all_models
@@ -53,19 +54,22 @@ class Scripted:
         faulthandler.register(SHOW_STACK, 2)
         self.inheritance.take_up(task.threads)
         project = replace(self.script.project, data=task.data.path)
-        channel.send(Started(project, dict(os.environ), self.warnings))
+        device, warnings = gpus.device_for(has_gpu=task.has_gpu), [*self.warnings]
+        if task.has_gpu and device == "cpu":
+            warnings.append(f"held a GPU but had the CPU as its device: {gpus.why_unusable()}")
+        channel.send(Started(project, dict(os.environ), warnings))
         pid = os.getpid()
         ending: Returned | Failed
         try:
-            ending = self._work(task, channel)
+            ending = self._work(task, device, channel)
         except BaseException as error:
             ending = _failure(error)
         if os.getpid() == pid:  # and not a fork that the job made, on its way out
             channel.send(ending)
         forking.end_process()
 
-    def _work(self, task: Task, channel: Connection) -> Returned:
-        result, device = task.folder / messages.RESULT, device_for(has_gpu=task.has_gpu)
+    def _work(self, task: Task, device: str, channel: Connection) -> Returned:
+        result = task.folder / messages.RESULT
         call = self._call(task, device, channel)
         ignored = unobserved(task.folder, *task.unobserved)
         kept = [*models_code(), *self.script.packages]
@@ -172,6 +176,8 @@ def _failure(error: BaseException) -> Failed:
         return Failed(cause, f"\n{cause}\n", is_setups_fault=of_setup, has_diverged=diverged)
     if isinstance(error, bdb.BdbQuit):
         summary = "it stopped at a breakpoint, where nobody can answer it. Use --debug"
+    elif "no kernel image is available" in str(error):
+        summary = f"CUDA error: no kernel image is available. {gpus.why_unusable()}"
     else:
         summary = f"{type(error).__name__}: {traceback.TracebackException.from_exception(error)}"
     frames = error.__traceback__
@@ -179,16 +185,6 @@ def _failure(error: BaseException) -> Failed:
         frames = frames.tb_next
     account = traceback.format_exception(type(error), error, frames or error.__traceback__)
     return Failed(summary.strip(": \n")[:500], "".join(account), has_diverged=diverged)
-
-
-def device_for(*, has_gpu: bool) -> str:
-    if has_gpu:
-        try:
-            import torch
-        except ImportError:
-            return "cpu"
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    return "cpu"
 
 
 def _hardware(device: str) -> str:

@@ -1,0 +1,92 @@
+"""A machine whose GPU torch cannot use. A script stands in for `nvidia-smi`."""
+
+import os
+import platform
+
+import pytest
+import torch
+
+from tests.lab import TQA
+from tqa_lib.engine import gpus
+from tqa_lib.engine.backend.placement import Machine, Placement
+from tqa_lib.engine.gpus import Card, mismatch
+from tqa_lib.engine.upkeep import doctor
+
+CPU, CU126, CU130 = (), (12, 6), (13, 0)
+needs_no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="torch can use a real GPU")
+
+
+@pytest.fixture
+def v100(tmp_path, monkeypatch):
+    (folder := tmp_path / "bin").mkdir()
+    (folder / "nvidia-smi").write_text(
+        '#!/bin/sh\n[ "$1" = -L ] && echo "GPU 0: Tesla V100 (UUID: GPU-0)"'
+        ' || echo "Tesla V100, 7.0, 535.183.01"\n'
+    )
+    (folder / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("capability", "driver", "cuda", "cause", "remedy"),
+    [
+        ((8, 0), 580, CPU, "without CUDA", "Install torch's build for CUDA 13.0 (cu130)"),
+        ((8, 0), 575, CU130, "driver 575 is too old", "Install torch's build for CUDA 12.6"),
+        ((7, 0), 580, CU130, "no kernels", "Install torch's build for CUDA 12.6"),
+        ((12, 0), 580, CU126, "no kernels", "Install torch's build for CUDA 13.0"),
+        ((12, 0), 570, CU130, "too old", "driver 580 or later, and torch's build for CUDA 13.0"),
+        ((6, 1), 470, CU126, "too old", "driver 525 or later, and torch's build for CUDA 12.6"),
+        ((3, 7), 470, CU130, "no kernels", "No build of this torch supports it"),
+    ],
+)
+def test_the_build_to_install_is_named(capability, driver, cuda, cause, remedy):
+    said = mismatch([Card("card", capability, (driver, 1))], cuda)
+    assert cause in said and remedy in said
+
+
+def test_a_fitting_build_draws_no_complaint():
+    assert not mismatch([Card("T4", (7, 5), (580, 65, 6))], CU130)
+    assert not mismatch([Card("V100", (7, 0), (525, 60)), Card("H100", (9, 0), (525, 60))], CU126)
+
+
+def test_torchs_cuda_is_read_without_importing_it():
+    assert ".".join(map(str, gpus.torch_cuda())) == (torch.version.cuda or "")
+
+
+def test_hidden_gpus_are_not_counted(v100, monkeypatch):
+    assert (gpus.count(), gpus.cards()) == (1, [Card("Tesla V100", (7, 0), (535, 183, 1))])
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert gpus.count() == 0
+    assert "CUDA_VISIBLE_DEVICES hides them" in doctor.gpu().finding
+
+
+@needs_no_gpu
+def test_a_trial_that_falls_back_on_the_cpu_says_so_in_the_table(project, v100):
+    project.study("def train(config, trial): return int(trial.device == 'cpu')")
+    table = project.run(QUICK_GPU="0")
+    assert table["rows"][0]["columns"]["all"]["mean"] == 1
+    (note,) = (note for note in table["notes"] if "had the CPU as its device" in note)
+    assert "(cu126)" in note
+
+
+@needs_no_gpu
+def test_the_doctor_names_each_problem_with_its_remedy(lab, v100):
+    (lab.folder / "file").touch()
+    out, _ = lab.run(TQA, "doctor", "--workspace", "new/one", TQA_CACHE="file/cache", status=1)
+    lines = {line[9:].partition(":")[0]: line for line in out.splitlines() if ": " in line}
+    assert {subject: line.split()[0] for subject, line in lines.items()} == {
+        "machine": "ok",
+        "GPUs": "PROBLEM",
+        "cache": "PROBLEM",
+        "workspace": "ok",
+        "Ray": "ok",
+    }
+    assert "(cu126)" in lines["GPUs"] and "Set TQA_CACHE" in lines["cache"]
+    assert not (lab.folder / "new").exists()
+
+
+def test_a_mac_uses_its_cores_unless_asked_for_its_gpu(monkeypatch):
+    monkeypatch.setattr(platform, "system", lambda: "Darwin")
+    laptop = [Machine(cpus=10, gpus=1)]
+    assert (Placement().share(laptop).slots, Placement(gpus=1).share(laptop).slots) == (10, 1)
