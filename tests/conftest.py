@@ -14,6 +14,11 @@ for _name in ("TQA_DATA", "TQA_WORKSPACE", "RAY_ADDRESS", "MLFLOW_TRACKING_URI")
     os.environ.pop(_name, None)
 
 
+def pytest_collection_modifyitems(items):
+    """Tests that start Ray take longest. If one came last, the other workers would stand idle."""
+    items.sort(key=lambda item: "lab" not in getattr(item, "fixturenames", ()))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Prepare data afresh, but share the user's spaCy pipelines, which are large downloads."""
