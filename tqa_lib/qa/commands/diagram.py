@@ -1,14 +1,17 @@
 """`tqa diagram`: the graph that is read from an image."""
 
+from __future__ import annotations
+
 import argparse
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tqa_lib.base import files
 from tqa_lib.base.errors import InputError
-from tqa_lib.base.progress import console
 from tqa_lib.cli.flags import Commands, add_format, path
-from tqa_lib.qa.diagrams.graph import DiagramGraph
+
+if TYPE_CHECKING:
+    from tqa_lib.qa.diagrams.graph import DiagramGraph
 
 _OVERLAY_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 
@@ -25,6 +28,8 @@ def add_commands(commands: Commands) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
+    from tqa_lib.base import files
+    from tqa_lib.base.progress import console
     from tqa_lib.qa.datasets.archives import read_file
     from tqa_lib.qa.diagrams.images import INSTALL, can_read_images, image_graph
     from tqa_lib.qa.diagrams.overlay import draw_overlay

@@ -27,7 +27,19 @@ Access = tuple[Callable[[], Any], Callable[[Any], Any]]
 def seed(value: int) -> None:
     random.seed(value)
     np.random.seed(value)
-    observer.when_imported("torch", lambda torch: torch.manual_seed(value))
+    observer.when_imported("torch", lambda torch: _seed_torch(torch, value))
+
+
+def _seed_torch(torch: Any, value: int) -> None:
+    """Torch formats the stack for each kind of device, which would double a short job's time."""
+    limit, sys.tracebacklimit = getattr(sys, "tracebacklimit", None), 0
+    try:
+        torch.manual_seed(value)
+    finally:
+        if limit is None:
+            del sys.tracebacklimit
+        else:
+            sys.tracebacklimit = limit
 
 
 def save(file: Path) -> None:
