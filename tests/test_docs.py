@@ -18,13 +18,18 @@ from tqa_lib import app
 from tqa_lib.engine.plan.settings.configs import Typed, changed
 from tqa_lib.report.formats.pair import render_pair, sides
 from tqa_lib.report.formats.render import render
+from tqa_lib.report.results import parts
 
 DOCS, EXPORTS = ROOT / "docs", ROOT / "results"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 
 # The page and the heading under which each export's table stands.
 REPORTED = [
-    ("README.md", "Results", "table2"),
+    ("README.md", "Results", "gcn_propagation"),
+    ("README.md", "Question answering", "table2"),
+    ("docs/results.md", "Kipf and Welling's propagation rules", "gcn_propagation"),
+    ("docs/results.md", "With as many seeds as it needs", "gcn_propagation-auto"),
+    ("docs/results.md", "With every row tuned", "gcn_propagation-tuned"),
     ("docs/results.md", "Table 2", "table2"),
     ("docs/results.md", "Table 3", "table3"),
     ("docs/results.md", "Table 4", "table4"),
@@ -68,17 +73,20 @@ def true_cells(name):
     kinds = {"rows": "", "baselines": ", computed", "published": ", published"}
     entries = {each["label"] + mark: each for kind, mark in kinds.items() for each in table[kind]}
     cells = {label: score_cells(entry, table["columns"]) for label, entry in entries.items()}
-    for compared in (each for each in table["comparisons"] if each["column"] == "all"):
-        label = next(row.label for row in results.rows if row.key == compared["row"])
+    labels = {row["key"]: row["label"] for row in table["rows"]}
+    for compared in table["comparisons"]:
+        own, heading = cells[labels[compared["row"]]], compared.get("across") or compared["column"]
         paper, verdict = compared["paper_difference"], compared["verdict"] or ""
-        cells[label]["all, minus its parent"] = {
-            difference(compared) + ("" if paper is None else f" ({signed(paper)})")
-        }
+        quote = "" if paper is None else f" ({signed(paper)})"
+        own[f"{heading}, minus its parent"] = {difference(compared), difference(compared) + quote}
         if verdict == "inconclusive":
             verdict += f", could detect {compared['detectable']:.1f}"
-        cells[label]["verdict"] = {verdict}
-    for row in (row for row in results.rows if row.runs):
-        cells[row.label]["seeds"] = {f"{row.runs[0].seed}–{row.runs[-1].seed}"}
+        if heading == "all":
+            own["verdict"] = {verdict}
+    for value, part in parts(results).items():
+        for row in (row for row in part.rows if row.runs):
+            cells[row.label]["seeds"] = {f"{row.runs[0].seed}–{row.runs[-1].seed}"}
+            cells[row.label][f"{value}, seeds"] = {str(len(row.runs))}
     if name == "reader":
         fgcn = sides(exported("table2"))["full"]
         cells[FGCN_ROW] = true_cells("table2")[fgcn.row.label]
@@ -92,7 +100,8 @@ def true_cells(name):
 def score_cells(entry, columns):
     cells = {}
     for column in columns:
-        cell, heading = entry["columns"][column["key"]], column["label"].lower()
+        cell = entry["columns"][column["key"]]
+        heading = column.get("across") or column["label"].lower()
         mean = "" if cell["mean"] is None else f"{cell['mean']:.2f}"
         spreads = ["", *([] if cell["std"] is None else [f" ±{cell['std']:.2f}"])]
         papers = [f"{cell['paper']:.{digits}f}" for digits in (1, 2) if cell["paper"] is not None]
@@ -118,11 +127,12 @@ def wrong_cells(lines, cells):
 def test_each_reported_cell_is_that_of_the_export(page, heading, name):
     lines = table_under((ROOT / page).read_text(), heading)
     assert not wrong_cells(lines, true_cells(name))
-    assert {row.label for row in exported(name).rows if row.runs} <= {line[""] for line in lines}
+    rows = (row for part in parts(exported(name)).values() for row in part.rows if row.runs)
+    assert {row.label for row in rows} <= {line[""] for line in lines}
 
 
 def test_a_figure_from_another_column_or_row_is_caught():
-    first, second, *_ = table_under((ROOT / "README.md").read_text(), "Results")
+    first, second, *_ = table_under((ROOT / "README.md").read_text(), "Question answering")
     first["All"], first["Text MC"] = first["Text MC"], second["Text MC"]
     wrong = wrong_cells([first], true_cells("table2"))
     assert [heading for _, heading, _ in wrong] == ["Text MC", "All"]
