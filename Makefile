@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install table2 test lint test-cluster bench ui
+.PHONY: install table2 test test-slow lint test-cluster bench ui
 
 # What the default models need. Without it they fetch the same on first use.
 install: .venv/pipeline
@@ -15,6 +15,9 @@ ui: .venv/installed
 
 test: .venv/test-models
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+test-slow: .venv/test-models
+	$(BIN)/pytest -m slow $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -44,6 +44,7 @@ def test_ctrl_c_and_sigkill_cost_no_finished_epoch(lab):
         assert sorted(metric.step for metric in history) == [1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_failures_leave_holes_that_the_next_run_fills(lab):
     flags = "--seeds", "1", "--rows", "base,bad_stage,raise,nan,memory,always_killed,killed_once"
     table = lab.json(*flags, status=1)
@@ -76,6 +77,7 @@ def test_failures_leave_holes_that_the_next_run_fills(lab):
     assert {run.info.status for run in lab.runs().values()} == {"FINISHED"}
 
 
+@pytest.mark.slow
 def test_two_sweeps_in_one_workspace_train_nothing_twice(lab):
     (lab.folder / "hold").touch()
     sweeps = [
@@ -92,6 +94,7 @@ def test_two_sweeps_in_one_workspace_train_nothing_twice(lab):
     assert len(lab.runs()) == 6 + 3 + 1
 
 
+@pytest.mark.slow
 def test_results_outlast_an_mlflow_outage(lab):
     port = free_port()
     uri = lab.env["MLFLOW_TRACKING_URI"] = f"http://127.0.0.1:{port}"
@@ -131,6 +134,7 @@ def test_results_outlast_an_mlflow_outage(lab):
         stop(server)
 
 
+@pytest.mark.slow
 def test_a_kill_leaves_no_half_made_mlflow_database(lab):
     database = lab.folder / "mlflow.db"
 
@@ -150,6 +154,7 @@ def test_a_kill_leaves_no_half_made_mlflow_database(lab):
     assert schema() == left
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_loses_nothing_finished(lab):
     private = ["unshare", "--map-root-user", "--mount"]
     if sys.platform != "linux" or subprocess.run([*private, "true"]).returncode:

@@ -63,6 +63,7 @@ def test_the_examples_yaml_file_is_a_study(monkeypatch):
     assert [row.label for row in study.rows][1:] == ["8 hidden units", "Pixels not scaled"]
 
 
+@pytest.mark.slow
 def test_trials_that_share_a_file_each_get_their_own_and_ctrl_c_ends_their_children(lab):
     (lab.folder / "t.py").write_text(SHARING)
     flags = "--vary", "x=1,2,3", "--seeds", "1", "--metric", r"a=acc (\S+)"

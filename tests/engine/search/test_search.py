@@ -19,6 +19,7 @@ from tqa_lib.engine.search.spaces import fitting_spaces, named_spaces, sample
 from tqa_lib.engine.search.summary import importance
 
 
+@pytest.mark.slow
 def test_a_search_survives_prunes_continues_and_confirms(lab):
     lab.env["TOY_SEARCH"] = "1"
     stop_while_holding(lab, signal.SIGKILL, "--trials", "8")
