@@ -27,6 +27,11 @@ _SHIPPED = (
 )  # fmt: skip
 # The real installation runs, and finds all that the project requires already there.
 _OFFLINE = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "PIP_CONFIG_FILE": "/dev/null"}
+# Ray would wait a minute before it believes that a worker or the head has gone.
+_IMPATIENT = {
+    "RAY_health_check_failure_threshold": "2",
+    "RAY_gcs_rpc_server_reconnect_timeout_s": "20",
+}
 # Keeps a worker from joining. The autoscaler's logins are interactive ones.
 _GATE = "[[ $- != *i* ]] || while [[ -e ~/not-yet ]]; do sleep 1; done\n"
 
@@ -37,7 +42,8 @@ class Cluster:
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
 
         def node(name, **resources):
-            return Host(name, folder, key, RAY_OVERRIDE_RESOURCES=json.dumps(resources), **_OFFLINE)
+            variables = _OFFLINE | _IMPATIENT | {"RAY_OVERRIDE_RESOURCES": json.dumps(resources)}
+            return Host(name, folder, key, **variables)
 
         self.laptop = Host("laptop", folder, key)
         self.head = node("head", CPU=1, GPU=0)
