@@ -49,9 +49,11 @@ def plain_attention(
     return scores.softmax(dim=2) @ states, scores.log_softmax(dim=2)
 
 
-def plain_extractor_loss(model: Extractor, corpus: Corpus, rows: np.ndarray) -> Tensor:
+def plain_extractor_loss(
+    model: Extractor, corpus: Corpus, rows: np.ndarray, device: str = "cpu"
+) -> Tensor:
     """What `Extractor.loss` gives for the gold spans."""
-    words, (passages, questions) = _texts(corpus, rows)
+    words, (passages, questions) = _texts(corpus, rows, device)
     table = model.embed.table(words)
     passage, question = (
         model.dropout(plain_gru(model.encoder, model.embed(table, text), text))
@@ -65,22 +67,27 @@ def plain_extractor_loss(model: Extractor, corpus: Corpus, rows: np.ndarray) -> 
     matched = model.dropout(
         plain_gru(model.matcher, model.gate(joined).sigmoid() * joined, passages)
     )
-    state, _ = attend(model.pool, question, questions, torch.ones(len(rows), 1, 1))
+    state, _ = attend(model.pool, question, questions, question.new_ones(len(rows), 1, 1))
     pointed, first = attend(model.point, matched, passages, state)
     state = model.advance(pointed[:, 0], state[:, 0])[:, None]
     _, last = attend(model.point, matched, passages, state)
-    spans = torch.from_numpy(corpus.gold_spans[rows])
+    spans = torch.from_numpy(corpus.gold_spans[rows]).to(device)
     return -torch.cat([first, last], dim=1).gather(2, spans[:, :, None]).mean()
 
 
 def plain_synthesiser_loss(
-    model: Synthesiser, corpus: Corpus, rows: np.ndarray, classes: Words, targets: Tokens
+    model: Synthesiser,
+    corpus: Corpus,
+    rows: np.ndarray,
+    classes: Words,
+    targets: Tokens,
+    device: str = "cpu",
 ) -> Tensor:
     """What `Synthesiser.loss` gives for the gold spans."""
-    words, (passages, questions) = _texts(corpus, rows)
+    words, (passages, questions) = _texts(corpus, rows, device)
     table, mask = model.embed.table(words), torch.cat([passages.mask_BT, questions.mask_BT], dim=1)
     flags = nn.functional.one_hot(
-        torch.from_numpy(corpus.gold_spans[rows]), passages.places_BT.shape[1]
+        torch.from_numpy(corpus.gold_spans[rows]).to(device), passages.places_BT.shape[1]
     )
     marked = torch.cat([model.embed(table, passages), flags.mT], dim=2)
     passage = plain_gru(model.passage_encoder, marked, passages)
@@ -88,7 +95,7 @@ def plain_synthesiser_loss(
     states = model.dropout(torch.cat([passage, question], dim=1))
     keys, width = model.attend.key(states), model.decoder.hidden_size
     hidden = model.start(torch.cat([passage[:, 0, width:], question[:, 0, width:]], dim=1)).tanh()
-    context = torch.zeros(len(rows), 2 * width)
+    context = hidden.new_zeros(len(rows), 2 * width)
     previous = nn.functional.pad(targets.places_BT[:, :-1], (1, 0))
     readouts = []
     for word in model.embed.dropout(model.embed.table(classes)[previous]).unbind(1):
@@ -100,9 +107,9 @@ def plain_synthesiser_loss(
     return nn.functional.cross_entropy(logits.flatten(0, 1), wanted.flatten())
 
 
-def _texts(corpus: Corpus, rows: np.ndarray) -> tuple[Words, list[Tokens]]:
+def _texts(corpus: Corpus, rows: np.ndarray, device: str) -> tuple[Words, list[Tokens]]:
     passages = corpus.passages.take(corpus.passage_of[rows])
-    return tensors(corpus, "cpu", passages, corpus.questions.take(rows))
+    return tensors(corpus, device, passages, corpus.questions.take(rows))
 
 
 def _speed(

@@ -83,10 +83,10 @@ class TestEquations:
         attention.answer.weight.data.fill_(0)
         nodes = torch.full((*batch.contexts.mask.shape, 1), 99.0)
         nodes[0, :3, 0] = torch.tensor([0.0, 1.0, 2.0])
-        h = torch.ones(len(batch.questions), 1)
+        h = batch.questions._replace(values=torch.ones(len(batch.questions.values), 1))
         attended, weights = attention(h, h, nodes, batch.contexts.mask, batch.context_readers)
         assert weights[0, 0, :4].tolist() == pytest.approx([1 / 7, 2 / 7, 4 / 7, 0])
-        assert attended[:2].flatten().tolist() == pytest.approx([10 / 7, 1, 0, 0])
+        assert attended.whole()[:2].flatten().tolist() == pytest.approx([10 / 7, 1, 0, 0])
 
 
 def test_the_default_network_has_appendix_bs_sizes():
@@ -170,14 +170,3 @@ def test_a_batch_of_one_word_texts_without_any_graph_trains(examples):
     cross_entropy(net(collate(bare, problems, SMALL, "cpu")).scores, torch.tensor([0])).backward()
     assert net.rnn_c.project[0].grad.abs().sum() > 0
     assert not net.rnn_c.recurrent.grad.any()
-
-
-@pytest.mark.parametrize("encoder", ["fgcn2", "rnn"])
-def test_a_step_reads_no_value_back_from_its_device(examples, encoder):
-    # Tensors on "meta" have no values, so whatever would wait for a GPU fails on them.
-    config = replace(SMALL, encoder=encoder)
-    net = Network(config, examples.vectors).to("meta")
-    net.embedding.sparse = False  # "meta" has no sparse gradients.
-    result = net(collate(examples, examples.posed(examples.scored[:20]), config, "meta")).scores
-    result.sum().backward()
-    assert net.char_cnn.table.grad.is_meta

@@ -3,7 +3,7 @@
 All of it is array arithmetic on the CPU, so the network never has to ask a GPU for a size.
 """
 
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,10 +12,10 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
 from tqa_lib.fgcn.config import NetworkConfig
 from tqa_lib.fgcn.examples import EMPTY, IN_PARAGRAPH, IN_TEACHING, Examples
-from tqa_lib.fgcn.lstm import Packing, pack
+from tqa_lib.fgcn.lstm import Packing, Repeated, pack
 from tqa_lib.training.arrays import Ragged, offsets_of, positions, roomy
+from tqa_lib.training.devices import moved
 
-T = TypeVar("T")
 NO_CHARACTER = 256
 
 
@@ -72,8 +72,8 @@ class Batch(NamedTuple):
 
     words: Words
     texts: Texts
-    questions: Tensor
-    answers: Tensor
+    questions: Repeated
+    answers: Repeated
     """By reading: its entry in `texts`."""
     contexts: Graphs | None
     teaching: Graphs | None
@@ -112,8 +112,8 @@ def collate(examples: Examples, problems: Ragged, config: NetworkConfig, device:
             packing=pack(Ragged(pair_of, tokens.offsets)),
             starts=_tensor(tokens.offsets[:-1]),
         ),
-        questions=_tensor(text_of[0]),
-        answers=_tensor(text_of[1]),
+        questions=_repeated(text_of[0]),
+        answers=_repeated(text_of[1]),
         contexts=_graphs(examples, contexts, words, config),
         teaching=_graphs(examples, teaching, words, config),
         context_readers=context_readers,
@@ -123,16 +123,6 @@ def collate(examples: Examples, problems: Ragged, config: NetworkConfig, device:
         options=_tensor(Ragged(np.arange(count), problems.offsets).padded(-1)),
     )
     return moved(batch, device)
-
-
-def moved(value: T, device: str) -> T:
-    """A tensor, or named tuples of them, on the device."""
-    held: Any = value
-    if isinstance(held, Tensor):
-        held = held.to(device, non_blocking=True)
-    elif isinstance(held, tuple):
-        held = type(held)(*(moved(part, device) for part in held))
-    return held
 
 
 def _flagged_texts(
@@ -194,6 +184,11 @@ def _graphs(
         weights=weights,
         packing=pack(Ragged(word_of, nodes.offsets)) if config.encoder == "rnn" else None,
     )
+
+
+def _repeated(entries: np.ndarray) -> Repeated:
+    distinct, places = np.unique(entries, return_inverse=True)
+    return Repeated(_tensor(_filled(distinct, 8)), _tensor(places))
 
 
 def _slots(lengths: np.ndarray, width: int) -> np.ndarray:

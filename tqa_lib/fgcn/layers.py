@@ -3,13 +3,15 @@
 Shapes: U distinct words, G graphs, N slots for nodes in each, R readings, D features.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 from torch_geometric.nn import SimpleConv
 
 from tqa_lib.fgcn.batches import NO_CHARACTER, Graphs, Readers, Words
-from tqa_lib.fgcn.lstm import BiLSTM
+from tqa_lib.fgcn.lstm import BiLSTM, Repeated
 
 _MAX = 2  # The mode of torch.embedding_bag.
 
@@ -80,21 +82,20 @@ class Attention(nn.Module):
         self.answer = nn.Linear(inputs, width, bias=False)
 
     def forward(
-        self, h_q: Tensor, h_a: Tensor, nodes: Tensor, mask: Tensor, readers: Readers
-    ) -> tuple[Tensor, Tensor]:
+        self, h_q: Repeated, h_a: Repeated, nodes: Tensor, mask: Tensor, readers: Readers
+    ) -> tuple[Repeated, Tensor]:
         """[Att_q; Att_a] as [R, 2D], and the weights [R, 2, N]; zeros for a reading with no graph.
 
         The queries are brought to their graph, so that a graph is not copied for each reader.
         """
-        queries = torch.cat([self.question(h_q), self.answer(h_a)], dim=1)
+        queries = torch.cat([h_q.times(self.question.weight), h_a.times(self.answer.weight)], dim=1)
         queries = queries.index_select(0, readers.by_graph.flatten())
         attended, weights = attend(queries.view(len(nodes), -1, self.width), nodes, mask)
 
-        def by_reading(x: Tensor) -> Tensor:
-            rows = x.view(readers.by_graph.numel(), -1)
-            return pad(rows, (0, 0, 0, 1)).index_select(0, readers.places)
+        def by_reading(x: Tensor) -> Repeated:
+            return Repeated(pad(x.view(readers.by_graph.numel(), -1), (0, 0, 0, 1)), readers.places)
 
-        return by_reading(attended), by_reading(weights.detach()).unflatten(1, (2, -1))
+        return by_reading(attended), by_reading(weights).whole().unflatten(1, (2, -1))
 
 
 def max_pool(x: Tensor, rows: Tensor, starts: Tensor) -> Tensor:
@@ -106,8 +107,24 @@ def max_pool(x: Tensor, rows: Tensor, starts: Tensor) -> Tensor:
 
 def attend(queries: Tensor, nodes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     """Dot-product attention of [G, Q, D] over [G, N, D]: the sums, and the weights [G, Q, N]."""
-    mask = mask.unsqueeze(1)
-    # Transposing the nodes instead would give them a transposed gradient, which is slow to add.
-    scores = torch.bmm(nodes, queries.mT).mT.masked_fill(~mask, -1e30)
-    weights = scores.softmax(dim=-1) * mask
-    return torch.bmm(weights, nodes), weights
+    return _Attend.apply(queries, nodes, mask.unsqueeze(1))
+
+
+class _Attend(torch.autograd.Function):
+    """Left to autograd, the nodes would get two large gradients, from thin and slow products."""
+
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, nodes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        scores = torch.bmm(nodes, queries.mT).mT.masked_fill(~mask, -1e30)
+        weights = scores.softmax(dim=-1).mul_(mask)
+        ctx.save_for_backward(queries, nodes, weights)
+        ctx.mark_non_differentiable(weights)
+        return torch.bmm(weights, nodes), weights
+
+    @staticmethod
+    def backward(ctx: Any, d_sums: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None]:
+        queries, nodes, weights = (saved.to(d_sums.dtype) for saved in ctx.saved_tensors)
+        d_scores = torch.bmm(nodes, d_sums.mT).mT.contiguous().mul_(weights)
+        d_scores.addcmul_(weights, d_scores.sum(dim=2, keepdim=True), value=-1)
+        shares, sources = torch.cat([weights, d_scores], dim=1), torch.cat([d_sums, queries], dim=1)
+        return torch.bmm(d_scores, nodes), torch.bmm(shares.mT, sources), None

@@ -1,7 +1,8 @@
 """A BiLSTM that does no work on padding, and projects each distinct input once.
 
 `nn.LSTM` on a CPU is fused only for padded input, and projects every token. This one steps both
-directions together and computes all that it can outside the loop over steps.
+directions together and computes all that it can outside the loop over steps. On a GPU the same
+weights go to cuDNN.
 
 Shapes: T tokens, U distinct inputs, H units in each direction, and 2 for the directions.
 """
@@ -14,6 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tqa_lib.training import devices
 from tqa_lib.training.arrays import Ragged, offsets_of, positions, roomy
 
 
@@ -41,6 +43,25 @@ def pack(sequences: Ragged) -> Packing:
     return Packing(sizes.tolist(), torch.from_numpy(inputs), torch.from_numpy(outputs.ravel()))
 
 
+class Repeated(NamedTuple):
+    """Stands for `values[places]`, so that a row which recurs is multiplied only once."""
+
+    values: Tensor
+    places: Tensor
+
+    def whole(self) -> Tensor:
+        return self.values.index_select(0, self.places)
+
+    def times(self, weight: Tensor) -> Tensor:
+        """As by a linear layer with this weight."""
+        if len(self.values) >= len(self.places):
+            return nn.functional.linear(self.whole(), weight)
+        return nn.functional.linear(self.values, weight).index_select(0, self.places)
+
+
+Part = Tensor | Repeated | None
+
+
 class BiLSTM(nn.Module):
     """A one-layer bidirectional `nn.LSTM`, with its gate order and initial range but one bias.
 
@@ -57,16 +78,39 @@ class BiLSTM(nn.Module):
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -(hidden**-0.5), hidden**-0.5)
 
-    def forward(self, parts: Sequence[Tensor | None], packing: Packing) -> Tensor:
+    def forward(self, parts: Sequence[Part], packing: Packing) -> Tensor:
         """From parts [U, width] to the states [T, 2H] of the sequences' tokens, end to end."""
+        if devices.prefers_fused(self.bias.device):
+            return self._fused(parts, packing)
         gates: Tensor = self.bias
         for part, weight in zip(parts, self.project, strict=True):
-            if part is not None:
+            if isinstance(part, Repeated):
+                gates = (product := part.times(weight)).add_(gates.to(product.dtype))
+            elif part is not None:
                 gates = torch.addmm(gates, part, weight.T)
         gates = gates.view(-1, 4 * self.hidden).index_select(0, packing.inputs)
         gates = gates.view(-1, 2, 4, self.hidden)
         states = _Recurrence.apply(gates, self.recurrent.to(gates.dtype), packing.sizes)
         return states.view(-1, self.hidden).index_select(0, packing.outputs).view(len(gates), -1)
+
+    def _fused(self, parts: Sequence[Part], packing: Packing) -> Tensor:
+        wholes = (part.whole() if isinstance(part, Repeated) else part for part in parts)
+        pairs = zip(wholes, self.project, strict=True)
+        given = [(part.float(), weight) for part, weight in pairs if part is not None]
+        inputs, project = (torch.cat(each, dim=1) for each in zip(*given, strict=True))
+        second_bias = self.bias.new_zeros(4 * self.hidden)
+        weights = [
+            weight
+            for direction in zip(project.chunk(2), self.recurrent, self.bias.chunk(2), strict=True)
+            for weight in (*direction, second_bias)
+        ]
+        start = [inputs.new_zeros(2, packing.sizes[0], self.hidden)] * 2
+        # The kernel reverses the sequences itself, so it needs the first direction's layout alone.
+        packed = inputs.index_select(0, packing.inputs[::2] // 2), torch.tensor(packing.sizes)
+        learns = torch.is_grad_enabled()
+        with devices.recurrent_kernel(inputs.device):
+            states, *_ = torch.lstm(*packed, start, weights, True, 1, 0.0, learns, True)
+        return states.index_select(0, packing.outputs[::2] // 2)
 
 
 class _Recurrence(torch.autograd.Function):

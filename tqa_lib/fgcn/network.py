@@ -13,7 +13,7 @@ from torch.nn.functional import pad
 from tqa_lib.fgcn.batches import Batch, Graphs, Texts
 from tqa_lib.fgcn.config import NetworkConfig
 from tqa_lib.fgcn.layers import GCN, Attention, CharCNN, NodeRNN, attend, max_pool
-from tqa_lib.fgcn.lstm import BiLSTM
+from tqa_lib.fgcn.lstm import BiLSTM, Repeated
 from tqa_lib.training.dropout import Dropout
 
 
@@ -56,13 +56,16 @@ class Network(nn.Module):
         words = torch.cat([self.embedding(batch.words.ids), self.char_cnn(batch.words)], dim=1)
         words = self.dropout(words)  # [U, word]
         texts = self.comprehend(words, batch.texts)
-        h_q, h_a = texts.index_select(0, batch.questions), texts.index_select(0, batch.answers)
+        h_q, h_a = (
+            Repeated(texts.index_select(0, entries), places)
+            for entries, places in (batch.questions, batch.answers)
+        )
 
         att_q = att_a = att_qd = alpha_c = alpha_qd = None
         if graphs := batch.contexts:
             h_c, readers = self.f_gcn(words, graphs, batch.teaching), batch.context_readers
             att_c, alpha_c = self.context_attention(h_q, h_a, h_c, graphs.mask, readers)  # (6)
-            att_q, att_a = att_c.chunk(2, dim=1)
+            att_q, att_a = att_c.whole().chunk(2, dim=1)
         if graphs := batch.diagrams:
             h_qd, readers = self.diagram_encoder(words, graphs), batch.diagram_readers
             att_qd, alpha_qd = self.diagram_attention(h_q, h_a, h_qd, graphs.mask, readers)  # (6)

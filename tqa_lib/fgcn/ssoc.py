@@ -15,7 +15,7 @@ from tqa_lib.base.errors import InputError
 from tqa_lib.fgcn.config import MAX_PARAGRAPHS, PretrainConfig
 from tqa_lib.fgcn.examples import Examples
 from tqa_lib.fgcn.network import Network
-from tqa_lib.fgcn.training import WEIGHTS, Problems, labelled, loss, questions
+from tqa_lib.fgcn.training import WEIGHTS, Problems, batches, loss, questions
 from tqa_lib.spec.trial import Trial
 from tqa_lib.training import weights
 from tqa_lib.training.arrays import Ragged, offsets_of, positions
@@ -31,10 +31,7 @@ def pretrain(config: PretrainConfig, trial: Trial) -> dict[str, float]:
         network,
         config.train,
         trial,
-        batches=lambda rng: (
-            labelled(examples, problems, config, trial.device)
-            for problems in epoch(examples, config, rng)
-        ),
+        batches=lambda rng: batches(examples, epoch(examples, config, rng), config, trial.device),
         loss=lambda batch: loss(network, batch),
     )
     weights.save(trial.output / WEIGHTS, network=network.state_dict())

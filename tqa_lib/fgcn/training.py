@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from tqa_lib.fgcn.batches import Batch, collate, moved
+from tqa_lib.fgcn.batches import Batch, collate
 from tqa_lib.fgcn.config import FGCNConfig, NetworkConfig
 from tqa_lib.fgcn.examples import Examples
 from tqa_lib.fgcn.network import Network
@@ -17,6 +17,7 @@ from tqa_lib.spec.outcomes import Outcomes
 from tqa_lib.spec.trial import Trial
 from tqa_lib.training import weights
 from tqa_lib.training.arrays import Ragged
+from tqa_lib.training.devices import ahead, moved
 from tqa_lib.training.loop import fit, inference, shuffled
 
 WEIGHTS = "weights.pt"
@@ -47,9 +48,8 @@ def train(config: FGCNConfig, trial: Trial) -> Outcomes:
         network,
         config.train,
         trial,
-        batches=lambda rng: (
-            labelled(examples, problems, config, trial.device)
-            for problems in questions(examples, config.train.batch_size, rng)
+        batches=lambda rng: batches(
+            examples, questions(examples, config.train.batch_size, rng), config, trial.device
         ),
         loss=lambda batch: loss(network, batch),
         evaluate=lambda: {"score": outcomes().mean()},
@@ -67,6 +67,13 @@ def questions(examples: Examples, batch_size: int, rng: np.random.Generator) -> 
     """One epoch of the training questions."""
     for chosen in shuffled(examples.train_count, batch_size, rng):
         yield examples.posed(chosen), examples.answers[chosen]
+
+
+def batches(
+    examples: Examples, epoch: Iterator[Problems], config: NetworkConfig, device: str
+) -> Iterator[tuple[Batch, Tensor]]:
+    """An epoch on the device."""
+    return ahead((labelled(examples, problems, config, device) for problems in epoch), device)
 
 
 def labelled(

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.training.arrays import Ragged
+from tqa_lib.training.devices import moved
 
 INFERENCE_BATCH = 64
 
@@ -27,8 +28,20 @@ class Tokens(NamedTuple):
     @property
     def mask_BT(self) -> Tensor:
         """Which tokens are real."""
-        mask = torch.arange(self.places_BT.shape[1]) < self.lengths_B[:, None]
-        return mask.to(self.places_BT.device)
+        return moved(self._mask_BT(), self.places_BT.device)
+
+    @property
+    def real_N(self) -> Tensor:
+        """The places of the real tokens, flattened. Selecting by the mask would wait for a GPU."""
+        return moved(self._mask_BT().flatten().nonzero()[:, 0], self.places_BT.device)
+
+    def take(self, rows: Tensor) -> "Tokens":
+        """The texts of some rows, which are given on the CPU."""
+        places = self.places_BT.index_select(0, moved(rows, self.places_BT.device))
+        return Tokens(places, self.lengths_B[rows])
+
+    def _mask_BT(self) -> Tensor:
+        return torch.arange(self.places_BT.shape[1]) < self.lengths_B[:, None]
 
 
 class Words(NamedTuple):
@@ -46,14 +59,15 @@ class Reading(NamedTuple):
     passages: Tokens
     questions: Tokens
     passage_of_B: Tensor
+    """It stays on the CPU."""
 
 
 def tensors(corpus: Corpus, device: str, *texts: Ragged) -> tuple[Words, list[Tokens]]:
     """The distinct words of some texts, and the texts as places among those."""
     numbers, places = np.unique(np.concatenate([t.values for t in texts]), return_inverse=True)
     words = Words(
-        torch.tensor(numbers, dtype=torch.int64, device=device),
-        torch.from_numpy(corpus.vectors[numbers]).to(device),
+        tensor(numbers.astype(np.int64), device),
+        tensor(corpus.vectors[numbers], device),
         padded(corpus.spellings.take(numbers), device),
     )
     parts = np.split(places, np.cumsum([len(text.values) for text in texts[:-1]], dtype=int))
@@ -62,9 +76,11 @@ def tensors(corpus: Corpus, device: str, *texts: Ragged) -> tuple[Words, list[To
 
 def padded(rows: Ragged, device: str) -> Tokens:
     """Rows of numbers, padded with zeros."""
-    return Tokens(
-        torch.from_numpy(rows.padded()).to(device, torch.int64), torch.from_numpy(rows.lengths)
-    )
+    return Tokens(tensor(rows.padded().astype(np.int64), device), torch.from_numpy(rows.lengths))
+
+
+def tensor(array: np.ndarray, device: str) -> Tensor:
+    return moved(torch.from_numpy(array), device)
 
 
 def reading(corpus: Corpus, rows: np.ndarray, device: str) -> Reading:
@@ -72,7 +88,7 @@ def reading(corpus: Corpus, rows: np.ndarray, device: str) -> Reading:
     passages, passage_of = np.unique(corpus.passage_of[rows], return_inverse=True)
     texts = corpus.passages.take(passages), corpus.questions.take(rows)
     words, tokens = tensors(corpus, device, *texts)
-    return Reading(words, tokens[0], tokens[1], torch.from_numpy(passage_of).to(device))
+    return Reading(words, tokens[0], tokens[1], torch.from_numpy(passage_of))
 
 
 def by_passage(

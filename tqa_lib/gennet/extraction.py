@@ -2,17 +2,19 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 
-from tqa_lib.gennet.batches import INFERENCE_BATCH, by_passage, reading
+from tqa_lib.gennet.batches import INFERENCE_BATCH, Reading, by_passage, reading, tensor
 from tqa_lib.gennet.config import Extraction, Network, Pretraining
 from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.gennet.networks.extractor import Extractor, likeliest_spans
 from tqa_lib.gennet.rouge import mean_rouge_l
 from tqa_lib.spec.trial import Trial
 from tqa_lib.training import weights
+from tqa_lib.training.devices import ahead
 from tqa_lib.training.loop import fit, inference
 
 WEIGHTS, SPANS = "extractor.pt", "spans.pt"
@@ -84,9 +86,9 @@ def _fit(
     min_rouge: float,
     trial: Trial,
 ) -> dict[str, float]:
-    def loss(batch: np.ndarray) -> torch.Tensor:
-        spans = torch.from_numpy(corpus.gold_spans[batch]).to(trial.device)
-        return model.loss(reading(corpus, batch, trial.device), spans)
+    def batches(rng: np.random.Generator) -> Iterator[tuple[Reading, torch.Tensor]]:
+        for own in by_passage(corpus, rows, network.train.batch_size, rng):
+            yield reading(corpus, own, trial.device), tensor(corpus.gold_spans[own], trial.device)
 
     def evaluate() -> dict[str, float]:
         spans = extract(model, corpus, corpus.watched, max_span, trial.device)
@@ -96,8 +98,8 @@ def _fit(
         model,
         network.train,
         trial,
-        batches=lambda rng: by_passage(corpus, rows, network.train.batch_size, rng),
-        loss=loss,
+        batches=lambda rng: ahead(batches(rng), trial.device),
+        loss=lambda batch: model.loss(*batch),
         evaluate=evaluate,
         choose_by="span_f1",
     )

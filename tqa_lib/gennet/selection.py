@@ -2,16 +2,18 @@
 
 import shutil
 import time
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import nn
 
 from tqa_lib.gennet import no_match
+from tqa_lib.gennet.batches import tensor
 from tqa_lib.gennet.config import GenNetConfig, network_of
 from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.gennet.extraction import SPANS, stored_spans
-from tqa_lib.gennet.networks.selector import Selector, choice
+from tqa_lib.gennet.networks.selector import Choice, Selector, choice
 from tqa_lib.gennet.rouge import mean_rouge_l
 from tqa_lib.gennet.synthesis import ANSWERS, SAMPLES, stored_answers
 from tqa_lib.qa.datasets.scoring import score
@@ -20,6 +22,7 @@ from tqa_lib.spec.outcomes import Outcomes
 from tqa_lib.spec.trial import Trial
 from tqa_lib.training import weights
 from tqa_lib.training.arrays import Ragged
+from tqa_lib.training.devices import ahead
 from tqa_lib.training.loop import fit, inference, shuffled
 
 WEIGHTS = "selector.pt"
@@ -35,10 +38,10 @@ def train(config: GenNetConfig, trial: Trial) -> Outcomes:
     torch.manual_seed(trial.seed)
     model = Selector(network, corpus)
 
-    def loss(places: np.ndarray) -> torch.Tensor:
-        rows = own[places]
-        key = torch.from_numpy(corpus.key[rows]).to(trial.device)
-        return nn.functional.cross_entropy(model(choice(corpus, rows, answers, trial.device)), key)
+    def batches(rng: np.random.Generator) -> Iterator[tuple[Choice, torch.Tensor]]:
+        for places in shuffled(len(own), network.train.batch_size, rng):
+            key = tensor(corpus.key[own[places]], trial.device)
+            yield choice(corpus, own[places], answers, trial.device), key
 
     def accuracy(rows: np.ndarray) -> float:
         chosen = option_scores(model, corpus, rows, answers, trial.device).argmax(axis=1)
@@ -53,8 +56,8 @@ def train(config: GenNetConfig, trial: Trial) -> Outcomes:
         model,
         network.train,
         trial,
-        batches=lambda rng: shuffled(len(own), network.train.batch_size, rng),
-        loss=loss,
+        batches=lambda rng: ahead(batches(rng), trial.device),
+        loss=lambda batch: nn.functional.cross_entropy(model(batch[0]), batch[1]),
         evaluate=evaluate,
         choose_by="dev",
     )

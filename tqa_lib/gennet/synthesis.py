@@ -7,7 +7,17 @@ import numpy as np
 import torch
 
 from tqa_lib.base import files
-from tqa_lib.gennet.batches import INFERENCE_BATCH, Words, by_passage, padded, reading, tensors
+from tqa_lib.gennet.batches import (
+    INFERENCE_BATCH,
+    Reading,
+    Tokens,
+    Words,
+    by_passage,
+    padded,
+    reading,
+    tensor,
+    tensors,
+)
 from tqa_lib.gennet.config import Synthesis
 from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.gennet.extraction import stored_spans
@@ -18,6 +28,7 @@ from tqa_lib.qa.text.vocabulary import PAD, UNKNOWN
 from tqa_lib.spec.trial import Trial
 from tqa_lib.training import weights
 from tqa_lib.training.arrays import Ragged
+from tqa_lib.training.devices import ahead
 from tqa_lib.training.loop import fit, inference
 
 WEIGHTS, ANSWERS, SAMPLES = "synthesiser.pt", "answers.pt", "generated_answers.txt"
@@ -33,33 +44,28 @@ def train(config: Synthesis, trial: Trial) -> dict[str, float]:
     torch.manual_seed(trial.seed)
     model = Synthesiser(config.network, corpus, len(writable))
 
-    def batches(rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def batch(rows: np.ndarray, marked: np.ndarray) -> tuple[Reading, torch.Tensor, Words, Tokens]:
+        targets = padded(targets_of(corpus.answers(rows), writable, config.max_answer), device)
+        return reading(corpus, rows, device), tensor(marked, device), classes, targets
+
+    def batches(rng: np.random.Generator) -> Iterator[tuple[Reading, torch.Tensor, Words, Tokens]]:
         for rows in by_passage(corpus, own, config.network.train.batch_size, rng):
             has_gold = corpus.gold_rouge[rows] >= config.min_rouge
             gold = has_gold & (rng.random(len(rows)) < config.gold_share)
-            yield rows, np.where(gold[:, None], corpus.gold_spans[rows], spans[rows])
-
-    def loss(batch: tuple[np.ndarray, np.ndarray]) -> torch.Tensor:
-        rows, marked = batch
-        return model.loss(
-            reading(corpus, rows, device),
-            torch.from_numpy(marked).to(device),
-            classes,
-            padded(targets_of(corpus.answers(rows), writable, config.max_answer), device),
-        )
+            yield batch(rows, np.where(gold[:, None], corpus.gold_spans[rows], spans[rows]))
 
     def evaluate() -> dict[str, float]:
         # Steadier to stop on than ROUGE-L, and it needs no search.
         dev = by_passage(corpus, corpus.watched, INFERENCE_BATCH)
-        losses = [loss((rows, spans[rows])).item() for rows in dev]
+        losses = [model.loss(*batch(rows, spans[rows])).item() for rows in dev]
         return {"log_likelihood": -float(np.average(losses, weights=[len(rows) for rows in dev]))}
 
     figures = fit(
         model,
         config.network.train,
         trial,
-        batches=batches,
-        loss=loss,
+        batches=lambda rng: ahead(batches(rng), device),
+        loss=lambda each: model.loss(*each),
         evaluate=evaluate,
         choose_by="log_likelihood",
     )
@@ -107,7 +113,7 @@ def generate(
     answers: list[list[int]] = [[] for _ in rows]
     for batch in by_passage(corpus, rows, max(INFERENCE_BATCH // config.beam, 16)):
         places = place_of[batch]
-        marked = torch.from_numpy(spans[places]).to(device)
+        marked = tensor(spans[places], device)
         shown = reading(corpus, batch, device)
         written = model.generate(shown, marked, classes, config.beam, config.max_answer)
         for place, answer in zip(places, written, strict=True):

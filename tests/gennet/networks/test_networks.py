@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from benchmarks.gennet import measure, plain_extractor_loss, plain_synthesiser_loss
 from tests.gennet.small import SMALL, change
@@ -11,6 +12,7 @@ from tqa_lib.gennet.networks.recurrent import BiGRU
 from tqa_lib.gennet.networks.selector import Selector, choice
 from tqa_lib.gennet.networks.synthesiser import Synthesiser
 from tqa_lib.gennet.synthesis import classes_of, targets_of, writable_words
+from tqa_lib.training import devices
 from tqa_lib.training.arrays import Ragged
 
 NETWORK = extraction_of(SMALL).network
@@ -29,22 +31,27 @@ def assert_same_loss_and_gradients(loss, expected, parameters):
     torch.testing.assert_close(own, plain, atol=1e-6, rtol=1e-3)
 
 
-def test_the_gru_equals_pytorchs_on_packed_sequences():
+@pytest.mark.parametrize("fused", [False, True])
+def test_the_gru_equals_pytorchs_on_packed_sequences(fused, monkeypatch):
+    monkeypatch.setattr(devices, "prefers_fused", lambda _: fused)
     layer, lengths = BiGRU(3, 4).double(), torch.tensor([2, 6, 1, 6, 4])
     inputs = torch.randn(5, 7, 3, dtype=torch.float64, requires_grad=True)
-    own, packed = layer(inputs, lengths), layer.packed(inputs, lengths)
+    states, last = layer.gru(pack_padded_sequence(inputs, lengths, True, enforce_sorted=False))
+    packed = pad_packed_sequence(states, True, total_length=7)[0], last.transpose(0, 1).flatten(1)
+    own = layer(inputs, lengths)
     torch.testing.assert_close(own, packed)
     mix = [torch.randn_like(part) for part in own]
     wanted = [inputs, *layer.parameters()]
     torch.testing.assert_close(*(torch.autograd.grad(out, wanted, mix) for out in (own, packed)))
 
 
-def test_autocast_leaves_pytorchs_gru_in_float32():
+def test_autocast_leaves_pytorchs_gru_in_float32(monkeypatch):
     layer, lengths = BiGRU(3, 4), torch.tensor([2, 3])
     inputs = torch.randn(2, 3, 3).bfloat16()
+    expected = layer(inputs.float(), lengths)
+    monkeypatch.setattr(devices, "prefers_fused", lambda _: True)
     with torch.autocast("cpu", torch.bfloat16):
-        packed = layer.packed(inputs, lengths)
-    torch.testing.assert_close(packed, layer(inputs.float(), lengths))
+        torch.testing.assert_close(layer(inputs, lengths), expected)
 
 
 def test_the_extractor_equals_its_plain_form(corpus):

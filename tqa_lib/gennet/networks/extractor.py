@@ -11,6 +11,7 @@ from tqa_lib.gennet.config import Network
 from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.gennet.networks.layers import Attention, Embedder
 from tqa_lib.gennet.networks.recurrent import BiGRU
+from tqa_lib.training import devices
 from tqa_lib.training.dropout import Dropout
 
 
@@ -38,10 +39,10 @@ class Extractor(nn.Module):
             self.dropout(self.encoder(self.embed(table, text), text.lengths_B)[0])
             for text in (batch.passages, batch.questions)
         )
-        passage_of = batch.passage_of_B
+        passage_of = devices.moved(batch.passage_of_B, passages.device)
         attended_BPM = self._attend(passages, questions_BQM, batch)
         joined = torch.cat([passages.index_select(0, passage_of), attended_BPM], dim=2)
-        lengths_B = batch.passages.lengths_B[passage_of.cpu()]
+        lengths_B = batch.passages.lengths_B[batch.passage_of_B]
         matched_BPM, _ = self.matcher(self.gate(joined).sigmoid_() * joined, lengths_B)
 
         question = self.pool.remember(questions_BQM, batch.questions.mask_BT)
@@ -59,8 +60,13 @@ class Extractor(nn.Module):
     def _attend(self, passages: Tensor, questions_BQM: Tensor, batch: Reading) -> Tensor:
         """Each passage token's summary of the question (B, P, M).
 
-        A question at a time: its P x Q x H pairs then have no padding and stay in the cache.
+        A CPU takes a question at a time: its P x Q x H pairs then have no padding and stay in the
+        cache.
         """
+        if devices.prefers_fused(passages.device):
+            asked_BPM = passages.index_select(0, devices.moved(batch.passage_of_B, passages.device))
+            memory = self.align.remember(questions_BQM, batch.questions.mask_BT)
+            return self.align(memory, asked_BPM)[0]
         queries = self.align.query(passages).unbind()
         keys = self.align.key(questions_BQM).unbind()
         lengths, passage_of = batch.questions.lengths_B.tolist(), batch.passage_of_B.tolist()

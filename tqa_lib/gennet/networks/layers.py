@@ -27,7 +27,7 @@ class Embedder(nn.Module):
         self.tuning = None
         if network.tune_vectors:
             self.tuning = nn.Embedding.from_pretrained(
-                torch.zeros(corpus.vocabulary, width), freeze=False, padding_idx=PAD, sparse=True
+                torch.zeros(corpus.vocabulary, width), freeze=False, sparse=True
             )
         self.characters = nn.Embedding(256, hidden) if hidden else None
         self.speller = BiGRU(hidden, hidden) if hidden else None
@@ -37,12 +37,13 @@ class Embedder(nn.Module):
         table = words.vectors_UD
         if self.tuning is not None:
             trained = words.numbers_U < self.tuning.num_embeddings
-            table = table + self.tuning(words.numbers_U.where(trained, PAD))
+            # Masked, because the sparse gradient of a `padding_idx` would wait for the GPU.
+            table = table + self.tuning(words.numbers_U.where(trained, PAD)) * trained[:, None]
         if self.characters is not None and self.speller is not None:
             spellings = words.spellings
             _, spelt = self.speller(self.characters(spellings.places_BT), spellings.lengths_B)
             table = torch.cat([table, spelt], dim=1)
-        if torch.is_autocast_enabled(table.device.type):
+        if not table.is_meta and torch.is_autocast_enabled(table.device.type):
             return table.to(torch.get_autocast_dtype(table.device.type))
         return table
 

@@ -3,7 +3,7 @@
 PyTorch has no fused CPU kernel for a GRU: it records a dozen small operations per step and
 direction, and its backward pass over packed sequences grows with the square of their length.
 Here both directions advance in one product, and the gradient is written out, so that all of it
-but the recurrence is a few large operations.
+but the recurrence is a few large operations. On a GPU the same weights go to cuDNN.
 
 Shapes: B sequences, T steps, N real tokens, D input width, H hidden width.
 """
@@ -12,7 +12,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from tqa_lib.training import devices
 
 _tanh_backward = torch.ops.aten.tanh_backward.default
 _sigmoid_backward = torch.ops.aten.sigmoid_backward.default
@@ -30,40 +31,43 @@ class BiGRU(nn.Module):
 
         `lengths_B` is on the CPU, and no length is zero.
         """
-        if inputs_BTD.device.type != "cpu":
-            return self.packed(inputs_BTD, lengths_B)
         count, steps, _ = inputs_BTD.shape
         lengths, order = lengths_B.sort(descending=True, stable=True)
         running = torch.arange(int(lengths[0]))[:, None] < lengths
         step, rank = running.nonzero(as_tuple=True)
         # The position that each direction reads at each step, in the flattened input.
         read_2N = order[rank] * steps + torch.stack([step, lengths[rank] - 1 - step])
+        fused = devices.prefers_fused(inputs_BTD.device)
+        run = self._fused if fused else self._stepped
+        states = run(inputs_BTD.flatten(0, 1), read_2N, running.sum(1))
 
-        inputs_2ND = nn.functional.embedding(read_2N, inputs_BTD.flatten(0, 1))
+        ends = torch.stack([lengths_B - 1, torch.zeros_like(lengths_B)], dim=1)
+        last_B2 = 2 * (torch.arange(count)[:, None] * steps + ends) + torch.arange(2)
+        last = states.index_select(0, devices.moved(last_B2.flatten(), states.device))
+        return states.view(count, steps, -1), last.view(count, -1)
+
+    def _stepped(self, inputs: Tensor, read_2N: Tensor, sizes: Tensor) -> Tensor:
+        """From a row for each position to one for each position and direction."""
+        inputs_2ND = nn.functional.embedding(read_2N, inputs)
         gates = torch.baddbmm(
             self._both("bias_ih")[:, None], inputs_2ND, self._both("weight_ih").mT
         )
         weight, bias = self._both("weight_hh"), self._both("bias_hh")
-        states_2NH = _Recurrence.apply(gates, weight, bias, running.sum(1).tolist())
-
+        states_2NH = _Recurrence.apply(gates, weight, bias, sizes.tolist())
         slots = (2 * read_2N + torch.arange(2)[:, None]).flatten()
-        states = states_2NH.new_zeros(count * steps * 2, self.gru.hidden_size)
-        states = states.index_copy_(0, slots, states_2NH.flatten(0, 1)).view(count, steps, 2, -1)
-        ends = torch.stack([lengths_B - 1, torch.zeros_like(lengths_B)], dim=1)
-        last = states[torch.arange(count)[:, None], ends, torch.arange(2)]
-        return states.flatten(2), last.flatten(1)
+        states = states_2NH.new_zeros(2 * len(inputs), self.gru.hidden_size)
+        return states.index_copy_(0, slots, states_2NH.flatten(0, 1))
 
-    def packed(self, inputs_BTD: Tensor, lengths_B: Tensor) -> tuple[Tensor, Tensor]:
-        """The same by PyTorch's own kernels, which on a GPU are cuDNN's.
-
-        Autocast would run those in float16, whose gradients underflow without loss scaling.
-        """
-        inputs_BTD = inputs_BTD.to(next(self.parameters()).dtype)
-        inputs = pack_padded_sequence(inputs_BTD, lengths_B, batch_first=True, enforce_sorted=False)
-        with torch.autocast(inputs_BTD.device.type, enabled=False):
-            states, last = self.gru(inputs)
-        padded, _ = pad_packed_sequence(states, batch_first=True, total_length=inputs_BTD.shape[1])
-        return padded, last.transpose(0, 1).flatten(1)
+    def _fused(self, inputs: Tensor, read_2N: Tensor, sizes: Tensor) -> Tensor:
+        """The same. `pack_padded_sequence` and its inverse would each wait for the GPU."""
+        read_N, hidden = devices.moved(read_2N[0], inputs.device), self.gru.hidden_size
+        weights: list[Tensor] = list(self.gru.parameters())
+        packed = inputs.index_select(0, read_N).to(weights[0].dtype)
+        start, learns = packed.new_zeros(2, int(sizes[0]), hidden), torch.is_grad_enabled()
+        with devices.recurrent_kernel(inputs.device):
+            states, _ = torch.gru(packed, sizes, start, weights, True, 1, 0.0, learns, True)
+        placed = states.new_zeros(len(inputs), 2 * hidden).index_copy_(0, read_N, states)
+        return placed.view(-1, hidden)
 
     def _both(self, name: str) -> Tensor:
         return torch.stack([getattr(self.gru, f"{name}_l0{side}") for side in ("", "_reverse")])

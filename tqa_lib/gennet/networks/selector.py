@@ -15,6 +15,7 @@ from tqa_lib.gennet.corpus import Corpus
 from tqa_lib.gennet.networks.layers import Embedder
 from tqa_lib.gennet.networks.recurrent import BiGRU
 from tqa_lib.training.arrays import Ragged, offsets_of
+from tqa_lib.training.devices import moved
 from tqa_lib.training.dropout import Dropout
 
 
@@ -24,6 +25,7 @@ class Choice(NamedTuple):
     words: Words
     texts: Tokens
     offered_BK: Tensor
+    """It stays on the CPU."""
 
 
 def choice(corpus: Corpus, rows: np.ndarray, answers: Ragged | None, device: str) -> Choice:
@@ -35,7 +37,7 @@ def choice(corpus: Corpus, rows: np.ndarray, answers: Ragged | None, device: str
         lengths = np.concatenate([texts.lengths, own.lengths])
         texts = Ragged(np.concatenate([texts.values, own.values]), offsets_of(lengths))
     words, (tokens,) = tensors(corpus, device, texts)
-    return Choice(words, tokens, torch.from_numpy(options.padded(-1) >= 0).to(device))
+    return Choice(words, tokens, torch.from_numpy(options.padded(-1) >= 0))
 
 
 class Selector(nn.Module):
@@ -52,11 +54,11 @@ class Selector(nn.Module):
         """The scores (B, K), minus infinity where a question has fewer choices."""
         embedded = self.embed(self.embed.table(batch.words), batch.texts)
         vectors = self.dropout(self.encoder(embedded, batch.texts.lengths_B)[1])
-        question_O, choice_O = batch.offered_BK.nonzero(as_tuple=True)
+        question_O, choice_O = moved(batch.offered_BK.nonzero().T.contiguous(), vectors.device)
         options_OM, answers_BM = vectors[: len(question_O)], vectors[len(question_O) :]
         if not len(answers_BM):  # The bias alone is left, which scores an option by itself.
             answers_BM = vectors.new_zeros(len(batch.offered_BK), vectors.shape[1])
-        wanted_OM = self.bilinear(answers_BM).float()[question_O]
+        wanted_OM = self.bilinear(answers_BM).float().index_select(0, question_O)
         scores_O = (wanted_OM * options_OM).sum(dim=1)  # Equation 3
         scores_BK = scores_O.new_full(batch.offered_BK.shape, -torch.inf)
         return scores_BK.index_put((question_O, choice_O), scores_O)

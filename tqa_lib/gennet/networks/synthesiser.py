@@ -43,9 +43,12 @@ class Synthesiser(nn.Module):
         for word_B1D in previous_BTD.split(1, dim=1):
             state = self._advance(word_B1D, state, memory)
             states.append(torch.cat(state, dim=2))
-        real_BT = targets.mask_BT
-        logits = self._logits(previous_BTD[real_BT], torch.cat(states, dim=1)[real_BT])
-        return nn.functional.cross_entropy(logits, targets.places_BT[real_BT])
+        real_N = targets.real_N
+        word, state_N, wanted_N = (
+            each.flatten(0, 1).index_select(0, real_N)
+            for each in (previous_BTD, torch.cat(states, dim=1), targets.places_BT)
+        )
+        return nn.functional.cross_entropy(self._logits(word, state_N), wanted_N)
 
     def generate(
         self, batch: Reading, spans_B2: Tensor, classes: Words, beam: int, limit: int
@@ -64,10 +67,7 @@ class Synthesiser(nn.Module):
     def _encode(self, batch: Reading, spans_B2: Tensor) -> tuple[Memory, State]:
         table = self.embed.table(batch.words)
         # The flags differ between a passage's questions, so here each needs its own reading.
-        passage_of = batch.passage_of_B
-        passages = Tokens(
-            batch.passages.places_BT[passage_of], batch.passages.lengths_B[passage_of.cpu()]
-        )
+        passages = batch.passages.take(batch.passage_of_B)
         positions_P = torch.arange(passages.places_BT.shape[1], device=table.device)
         flags_BP2 = (positions_P[:, None] == spans_B2[:, None]).to(table.dtype)
         marked = torch.cat([self.embed(table, passages), flags_BP2], dim=2)
