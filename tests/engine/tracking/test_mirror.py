@@ -3,6 +3,8 @@ import json
 import math
 import os
 import shutil
+import sqlite3
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -302,7 +304,7 @@ class Killed(BaseException):
 
 
 @pytest.mark.parametrize("was_running", [False, True])
-def test_a_kill_at_any_write_makes_no_duplicate(store, was_running):
+def test_a_kill_at_any_write_makes_no_duplicate(store, was_running, monkeypatch):
     history = [report(0, loss=1), report(0, loss=1), report(1, loss=2)]
     for survived in itertools.count():
         name, writes = f"job{survived}", itertools.count()
@@ -311,18 +313,30 @@ def test_a_kill_at_any_write_makes_no_duplicate(store, was_running):
             store.mirror()
         store.job(name, history=history, metrics={"nan": math.nan}, output={"w": "1"})
 
-        def kill(_connection, _cursor, statement, *_, writes=writes, survived=survived):
-            if statement.startswith(("INSERT", "UPDATE")) and next(writes) == survived:
+        def kill(statement, writes=writes, survived=survived):
+            if statement.lstrip().startswith(("INSERT", "UPDATE")) and next(writes) == survived:
                 raise Killed
 
-        event.listen(Engine, "before_cursor_execute", kill)
+        class Doomed(sqlite3.Connection):
+            def execute(self, statement, *values):
+                return kill(statement) or super().execute(statement, *values)
+
+            def executemany(self, statement, values):
+                return kill(statement) or super().executemany(statement, values)
+
+        def in_sqlalchemy(_connection, _cursor, statement, *_):
+            kill(statement)
+
+        event.listen(Engine, "before_cursor_execute", in_sqlalchemy)
         try:
-            store.mirror()
+            with monkeypatch.context() as patch:
+                patch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Doomed))
+                store.mirror()
             break
         except Killed:
             pass
         finally:
-            event.remove(Engine, "before_cursor_execute", kill)
+            event.remove(Engine, "before_cursor_execute", in_sqlalchemy)
         store.mirror()
         run = store.runs()[name]
         assert (run.info.status, run.data.params["seed"]) == ("FINISHED", "3")

@@ -51,6 +51,11 @@ def is_made(database: Path) -> bool:
     return database.exists() and database.stat().st_size > 0
 
 
+def empty() -> Path:
+    """Where the cache keeps a database without runs."""
+    return cache_home() / "mlflow" / f"empty-{metadata.version('mlflow')}.db"
+
+
 def make(database: Path) -> None:
     """Whole or not at all: MLflow takes many steps, and cannot always go on from half of them.
 
@@ -59,15 +64,14 @@ def make(database: Path) -> None:
     """
     if is_made(database):
         return
-    empty = cache_home() / "mlflow" / f"empty-{metadata.version('mlflow')}.db"
     # SQLite would play a deleted database's journal back into the new one.
     Path(f"{database}-journal").unlink(missing_ok=True)
     with replacing(database) as draft:
-        if is_made(empty):
-            shutil.copyfile(empty, draft)
+        if is_made(empty()):
+            shutil.copyfile(empty(), draft)
         else:
             _make_empty(draft)
-            with suppress(OSError), replacing(empty) as copy:  # the cache may be read-only
+            with suppress(OSError), replacing(empty()) as copy:  # the cache may be read-only
                 shutil.copyfile(draft, copy)
         with closing(sqlite3.connect(draft)) as connection, connection:
             # MLflow puts those of its experiment "Default" below the folder in which it was run.

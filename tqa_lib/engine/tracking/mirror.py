@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from tqa_lib.base.progress import console
 from tqa_lib.engine.store.mlflow_links import Links, stamp
@@ -12,9 +11,7 @@ from tqa_lib.engine.store.workspace import Folder, Workspace
 from tqa_lib.engine.tracking import database, relocation
 from tqa_lib.engine.tracking.study_contents import StudyContents
 from tqa_lib.engine.tracking.study_run import StudyRun
-
-if TYPE_CHECKING:
-    from tqa_lib.engine.tracking.tracker import Tracker
+from tqa_lib.engine.tracking.tracker import Tracker, needs_client
 
 _PAUSE = 1.0
 """Seconds between passes, in which a quick job's changes gather into one write."""
@@ -43,8 +40,8 @@ class Mirror:
     def start(self) -> None:
         if not self._thread.ident:
             self._catch_up()
-            import tqa_lib.engine.tracking.tracker  # noqa: F401 (two threads importing at once can deadlock)
-
+            if needs_client(self._workspace):  # two threads importing at once can deadlock
+                import tqa_lib.engine.tracking.client  # noqa: F401
             self._thread.start()
 
     def flush(self, study: StudyRun | None = None, *, check_links: bool = False) -> bool:
@@ -55,17 +52,10 @@ class Mirror:
         with self._writing, database.writing_lock(self._workspace):
             try:
                 self._catch_up()
-                if check_links:
-                    for folder, _ in self._workspace.records():
-                        if not self._tracker.has_run(folder):
-                            self.mark(folder.identity)
-                elif not self._thread.ident and self._is_up_to_date(study):
+                if not check_links and not self._thread.ident and self._is_up_to_date(study):
                     self._behind.clear()
-                    study = None
-                for identity in self._marked():
-                    self._sync(identity)
-                if study:
-                    self._tracker.sync_study(study)
+                elif check_links or study or self._behind:
+                    self._write(study, check_links)
             except Exception as error:
                 if not self._is_down:
                     console.print(
@@ -93,8 +83,18 @@ class Mirror:
             if self._closing.wait(_PAUSE_WHEN_DOWN if self._is_down else _PAUSE):
                 return
 
+    def _write(self, study: StudyRun | None, check_links: bool) -> None:
+        with self._tracker.opened():
+            for folder, _ in self._workspace.records() if check_links else ():
+                if not self._tracker.has_run(folder):
+                    self.mark(folder.identity)
+            for identity in self._marked():
+                self._sync(identity)
+            if study:
+                self._tracker.sync_study(study)
+
     def _is_up_to_date(self, study: StudyRun | None) -> bool:
-        """Whether a sweep that trained nothing can do without importing MLflow."""
+        """Whether a sweep that trained nothing has nothing to write, told without MLflow."""
         workspace = self._workspace
         if not database.is_in_use(workspace):
             return False
@@ -154,9 +154,7 @@ class Mirror:
             return list(self._behind)
 
     @cached_property
-    def _tracker(self) -> "Tracker":
-        from tqa_lib.engine.tracking.tracker import Tracker
-
+    def _tracker(self) -> Tracker:
         return Tracker(self._workspace)
 
 

@@ -15,19 +15,9 @@ from typing import Any
 
 from tqa_lib.base.files import remove
 from tqa_lib.engine.tracking.captured import Point
-from tqa_lib.engine.tracking.client import (
-    Dataset,
-    DatasetInput,
-    InputTag,
-    Metric,
-    MlflowClient,
-    Param,
-    Run,
-    RunTag,
-    get_artifact_repository,
-)
 from tqa_lib.engine.tracking.database import local_path
 from tqa_lib.engine.tracking.names import text
+from tqa_lib.engine.tracking.run_store import DataInput, RunStore, StoredRun
 from tqa_lib.identity.hashing import digest
 from tqa_lib.spec.data import Data
 
@@ -36,19 +26,15 @@ _Value = tuple[str, int, float | None]
 
 
 class MirroredRun:
-    def __init__(self, client: MlflowClient, run: Run, *, is_new: bool = False) -> None:
-        self.id: str = run.info.run_id
-        self.status: str = run.info.status
-        self.end_time: int | None = run.info.end_time
-        self.latest: Mapping[str, float] = run.data.metrics
+    def __init__(self, store: RunStore, run: StoredRun, *, is_new: bool = False) -> None:
+        self.id, self.status, self.end_time = run.id, run.status, run.end_time
+        self.latest = run.latest
         """Each metric's last value when the run was fetched."""
-        self.tags: dict[str, str] = dict(run.data.tags)
-        self._client, self._run = client, run
-        self._params: dict[str, str] = dict(run.data.params)
-        self._has_data = bool(run.inputs and run.inputs.dataset_inputs)
+        self.tags = dict(run.tags)
+        self._store, self._uri = store, run.artifact_uri
+        self._params, self._has_data = dict(run.params), run.has_data
         self._may_have_files = not is_new
-        uri: str = run.info.artifact_uri
-        self._folder = local_path(uri) if uri.startswith(("file:", "/")) else None
+        self._folder = local_path(self._uri) if self._uri.startswith(("file:", "/")) else None
 
     def holds_more_than(
         self, metrics: Mapping[str, list[Point]], params: Mapping[str, str]
@@ -66,10 +52,9 @@ class MirroredRun:
             for point in points:
                 seen[value := _value(name, point)] += 1
                 if seen[value] > self._values[value]:
-                    new_metrics.append(Metric(name, point.value, point.time, point.step))
-        new_params = [Param(k, v) for k, v in params.items() if k not in self._params]
-        # The client splits a batch that is over MLflow's limits.
-        self._client.log_batch(self.id, new_metrics, new_params, synchronous=True)
+                    new_metrics.append((name, point))
+        new_params = {k: v for k, v in params.items() if k not in self._params}
+        self._store.log(self.id, new_metrics, new_params, {})
         self._values |= seen
         self._params = {**params, **self._params}
         self.set_tags(tags)
@@ -77,32 +62,30 @@ class MirroredRun:
     def revise(self, figures: Mapping[str, float], time: int) -> None:
         """Make each figure its metric's latest value. Earlier ones stay, at earlier steps."""
         changed = [
-            Metric(name, value, time, self._next_step(name))
+            (name, Point(self._next_step(name), value, time))
             for name, value in figures.items()
             if name not in self.latest or _number(value) != _number(self.latest[name])
         ]
-        self._client.log_batch(self.id, changed, synchronous=True)
+        self._store.log(self.id, changed, {}, {})
 
     def set_data(self, data: Iterable[Data]) -> None:
         """Once, since MLflow cannot take an input back."""
         if not self._has_data and (inputs := list(map(_as_input, data))):
-            self._client.log_inputs(self.id, inputs)
+            self._store.log_data(self.id, inputs)
             self._has_data = True
 
     def set_tags(self, tags: Mapping[str, str]) -> None:
-        new = [RunTag(k, v) for k, v in tags.items() if self.tags.get(k) != v]
-        self._client.log_batch(self.id, tags=new, synchronous=True)
+        new = {k: v for k, v in tags.items() if self.tags.get(k) != v}
+        self._store.log(self.id, [], {}, new)
         self.tags |= tags
 
     def delete_tag(self, name: str) -> None:
         if self.tags.pop(name, None) is not None:
-            self._client.delete_tag(self.id, name)
+            self._store.delete_tag(self.id, name)
 
     def set_status(self, status: str, end_time: int | None = None) -> None:
-        if status != "RUNNING":
-            self._client.set_terminated(self.id, status, end_time)
-        elif self.status != status:
-            self._client.update_run(self.id, status)
+        if status != "RUNNING" or self.status != status:
+            self._store.set_status(self.id, status, end_time)
         self.status = status
 
     def replace_files(
@@ -119,10 +102,15 @@ class MirroredRun:
         # MLflow names an artifact after its file, so the files are laid out as the run has them.
         with tempfile.TemporaryDirectory() as layout:
             _lay_out(Path(layout), files, texts, os.symlink)
-            self.add_folder(layout)
+            self._artifacts.log_artifacts(layout)
 
-    def add_folder(self, folder: str) -> None:
-        self._artifacts.log_artifacts(folder)
+    def add_files(self, folder: str) -> None:
+        """Those of a folder without subfolders."""
+        if self._folder:
+            found = {path.name: path for path in Path(folder).iterdir()}
+            _lay_out(self._folder, found, {}, partial(_link_or_copy, lasting=None))
+        else:
+            self._artifacts.log_artifacts(folder)
 
     def delete_files(self) -> None:
         if not self._may_have_files:
@@ -134,29 +122,29 @@ class MirroredRun:
             self._artifacts.delete_artifacts(artifact.path)
 
     def _next_step(self, name: str) -> int:
-        history = self._client.get_metric_history(self.id, name) if name in self.latest else []
-        return max((metric.step + 1 for metric in history), default=0)
+        history = self._store.history(self.id, name) if name in self.latest else []
+        return max((point.step + 1 for point in history), default=0)
 
     @cached_property
     def _values(self) -> Counter[_Value]:
         return Counter(
-            _value(name, Point(metric.step, metric.value, metric.timestamp))
+            _value(name, point)
             for name in self.latest
-            for metric in self._client.get_metric_history(self.id, name)
+            for point in self._store.history(self.id, name)
         )
 
     @cached_property
     def _artifacts(self) -> Any:
         """The client cannot delete artifacts, and would fetch the run again to find them."""
-        uri = self._run.info.artifact_uri
-        return get_artifact_repository(uri, tracking_uri=self._client.tracking_uri)
+        from tqa_lib.engine.tracking.client import get_artifact_repository
+
+        return get_artifact_repository(self._uri, tracking_uri=self._store.uri)
 
 
-def _as_input(data: Data) -> DatasetInput:
+def _as_input(data: Data) -> DataInput:
     """MLflow knows a data set by its name and digest, which has at most 36 characters."""
-    source = json.dumps({"uri": text(data.path or "")})
-    dataset = Dataset(text(data.name)[:500], digest(data.fingerprint)[:8], "local", source)
-    return DatasetInput(dataset, [InputTag("mlflow.data.context", text(data.split)[:500])])
+    name, source = text(data.name)[:500], json.dumps({"uri": text(data.path or "")})
+    return DataInput(name, digest(data.fingerprint)[:8], source, text(data.split)[:500])
 
 
 def _lay_out(

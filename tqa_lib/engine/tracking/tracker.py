@@ -4,17 +4,18 @@ import math
 import tempfile
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from tqa_lib.engine.store.mlflow_links import Link, Links, stamp
 from tqa_lib.engine.store.records import Record, Result
 from tqa_lib.engine.store.workspace import Folder, Workspace
 from tqa_lib.engine.tracking import database, names, relocation
-from tqa_lib.engine.tracking.client import MlflowClient, MlflowException, Run, every_page
 from tqa_lib.engine.tracking.contents import LOGGED_TAGS, Contents, milliseconds
 from tqa_lib.engine.tracking.descriptions import DESCRIPTION, run_page, runs_page, study_description
 from tqa_lib.engine.tracking.mirrored_run import MirroredRun
+from tqa_lib.engine.tracking.run_store import RunStore, StoredRun
+from tqa_lib.engine.tracking.sqlite_store import SqliteStore, has_known_tables
 from tqa_lib.engine.tracking.study_contents import CELLS, StudyContents
 from tqa_lib.engine.tracking.study_run import StudyRun
 
@@ -29,15 +30,12 @@ _STATUS = {
     "interrupted": "KILLED",
 }
 
-_DELETED = ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST")
-"""What MLflow says of a run that its user has deleted, and of one that is gone for good."""
-
 _STATE = "tqa.state"
 """A run is complete when it has both this tag and the status that goes with it."""
 
 
 class Tracker:
-    """Use it under the workspace's writing lock."""
+    """Use it under the workspace's writing lock, in an `opened` block."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -48,15 +46,18 @@ class Tracker:
             relocation.relocate(workspace)
         else:
             relocation.try_to_relocate(workspace)
-        self._client = MlflowClient(self._uri)
+        self._store = _store(workspace)
         self._experiments: dict[str, str] = {}
         self._running: dict[str, tuple[Link, MirroredRun]] = {}
         """Saves reading a job's curves back after each epoch, while its link is as it was left."""
 
+    def opened(self) -> AbstractContextManager[None]:
+        return self._store.opened()
+
     def check(self) -> None:
         """Raise if MLflow cannot be reached."""
         self._experiments.clear()  # one may have been deleted meanwhile
-        self._client.search_experiments(max_results=1)
+        self._store.check()
 
     def has_run(self, folder: Folder) -> bool:
         """Whether the job's link leads to a run of this store, if only to a deleted one."""
@@ -67,8 +68,7 @@ class Tracker:
         if not (record := folder.record()):
             return
         result = folder.result() if record.status == "finished" else None
-        links = Links(folder.path)
-        linked = links.read()
+        linked = Links(folder.path).read()
         left, run = self._running.pop(folder.identity, (None, None))
         if not run or left != linked:
             run = self._find(folder.path, record.study)
@@ -81,7 +81,7 @@ class Tracker:
                 with suppress(Exception):
                     self._give_status_alone(folder, record)
                 raise
-        links.write(link := _link(run, record, result))
+        self._link(folder.path, link := _link(run, record, result))
         if record.status == "running":
             self._running[folder.identity] = link, run
 
@@ -95,7 +95,7 @@ class Tracker:
                 run = run or self._create(study.place, study.study, study.name, now, {})
                 gone = {name: math.nan for name in run.latest if name.startswith(CELLS)}
                 try:
-                    run.add_folder(folder)
+                    run.add_files(folder)
                     run.revise(gone | contents.metrics(), milliseconds(now))
                     run.set_data(contents.data())
                     pages = self._tag_rows(contents)
@@ -104,26 +104,24 @@ class Tracker:
                 finally:
                     run.set_status("FAILED" if study.failed else "FINISHED")
             run.set_tags({_STATE: contents.state})
-        Links(study.place).write(Link(run_id=run.id, state=contents.state))
+        self._link(study.place, Link(run_id=run.id, state=contents.state))
+
+    def _link(self, place: Path, link: Link) -> None:
+        self._store.commit()  # A link must not say more than the store holds.
+        Links(place).write(link)
 
     def _tag_rows(self, contents: StudyContents) -> dict[str, str]:
         """Tag a table's runs with their rows, and return the page that lists each row's."""
         tag, values, members = contents.row_tag, contents.row_values(), contents.members
         # A trial that studies share has one run, in the experiment of the study that trained it.
         studies = {record.study for runs in members.values() for record in runs.values()}
-        found = {study: self._client.get_experiment_by_name(self._name(study)) for study in studies}
-        homes = {study: each.experiment_id for study, each in found.items() if each}
+        found = {study: self._store.experiment(self._name(study)) for study in studies}
+        homes = {study: each.id for study, each in found.items() if each}
         wanted = {run_id: values[row] for row, runs in members.items() for run_id in runs}
-        tagged = every_page(self._client.search_runs, [*homes.values()], f"tags.`{tag}` LIKE '%'")
-        present = {run.info.run_id: run.data.tags[tag] for run in tagged} if homes else {}
+        present = self._store.tagged({*homes.values()}, tag)
         for run_id in present.keys() - wanted.keys():
-            self._client.delete_tag(run_id, tag)
-        for run_id, value in wanted.items() - present.items():
-            try:
-                self._client.set_tag(run_id, tag, value, synchronous=True)
-            except MlflowException as error:
-                if error.error_code not in _DELETED:
-                    raise
+            self._store.delete_tag(run_id, tag)
+        self._store.tag_runs(tag, dict(wanted.items() - present.items()))
         return {
             row: runs_page(ids, f"tags.`{tag}` = '{values[row]}'")
             for row, runs in members.items()
@@ -139,7 +137,7 @@ class Tracker:
                     self.sync_job(stage)
                 run = self._linked_run(stage.path)
             if run:
-                pages[name] = run_page(run.info.experiment_id, run.info.run_id)
+                pages[name] = run_page(run.experiment_id, run.id)
         return pages
 
     def _write(
@@ -148,7 +146,7 @@ class Tracker:
         contents = Contents(folder, record, result, self._stage_pages(record))
         if run and _is_outdated(run, record, contents):
             run.delete_files()
-            self._client.delete_run(run.id)  # MLflow can take back neither a metric nor a param
+            self._store.delete_run(run.id)  # MLflow can take back neither a metric nor a param
             run = None
         state = {_STATE: stamp(record)}
         run = run or self._create(
@@ -174,61 +172,70 @@ class Tracker:
         )
         run.set_tags({_STATE: "incomplete", "tqa.status": record.status})
         run.set_status(_STATUS[record.status])
-        Links(folder.path).write(Link(run_id=run.id, state="incomplete"))
+        self._link(folder.path, Link(run_id=run.id, state="incomplete"))
 
     def _find(self, place: Path, study: str) -> MirroredRun | None:
         """The one run that mirrors a folder."""
-        if (run := self._linked_run(place)) and run.info.lifecycle_stage == "active":
-            return MirroredRun(self._client, run)
+        if (run := self._linked_run(place)) and run.is_active:
+            return MirroredRun(self._store, run)
         if Links(place).exist():
             # A run may have been made just before a crash, or by a request that timed out.
-            ours = f"tags.`tqa.identity` = '{place.name}'"
-            for run in self._client.search_runs([self._experiment(study)], ours, max_results=1):
-                return MirroredRun(self._client, run)
+            for run_id in self._store.tagged([self._experiment(study)], "tqa.identity", place.name):
+                if run := self._store.run(run_id):
+                    return MirroredRun(self._store, run)
         return None
 
-    def _linked_run(self, place: Path) -> Run | None:
-        if (link := Links(place).read()) and link.run_id:
-            try:
-                return self._client.get_run(link.run_id)
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                    raise
-        return None
+    def _linked_run(self, place: Path) -> StoredRun | None:
+        link = Links(place).read()
+        return self._store.run(link.run_id) if link and link.run_id else None
 
     def _create(
         self, place: Path, study: str, name: str, started: float, tags: Mapping[str, str]
     ) -> MirroredRun:
         """Tags that come with the run cost no commit of their own."""
         Links(place).write(Link(run_id=None, state=""))
-        run = self._client.create_run(
+        run = self._store.create_run(
             self._experiment(study),
+            names.text(name)[:250],
             milliseconds(started),
             {**tags, "tqa.identity": place.name},
-            names.text(name)[:250],
         )
-        return MirroredRun(self._client, run, is_new=True)
+        return MirroredRun(self._store, run, is_new=True)
 
     def _experiment(self, study: str) -> str:
         name = self._name(study)
         if name not in self._experiments:
-            experiment = self._client.get_experiment_by_name(name)
-            if not experiment:
+            if not self._store.experiment(name):
                 served = database.is_served(self._uri)
                 artifacts = None if served else relocation.artifacts_uri(self._workspace)
-                self._client.create_experiment(name, artifacts, _TRAINING_EXPERIMENT)
-                experiment = self._client.get_experiment_by_name(name)
-            number = experiment.experiment_id
-            if self._is_own and experiment.artifact_location.endswith(f"/mlruns/{number}"):
+                self._store.create_experiment(name, artifacts, _TRAINING_EXPERIMENT)
+            experiment = self._store.experiment(name)
+            assert experiment
+            if not experiment.is_active:
+                self._store.restore_experiment(experiment.id)
+            self._store.commit()
+            if self._is_own and experiment.artifact_location.endswith(f"/mlruns/{experiment.id}"):
                 # The script made it with `set_experiment`, at a place that would not move with us.
-                relocation.adopt(self._workspace, number)
-            if experiment.lifecycle_stage != "active":
-                self._client.restore_experiment(number)
-            self._experiments[name] = number
+                relocation.adopt(self._workspace, experiment.id)
+            self._experiments[name] = experiment.id
         return self._experiments[name]
 
     def _name(self, study: str) -> str:
         return names.experiment(study, self._uri)
+
+
+def needs_client(workspace: Workspace) -> bool:
+    """Whether writing will take MLflow's client, which is slow to import."""
+    source = workspace.database if database.is_made(workspace.database) else database.empty()
+    return not (database.is_in_use(workspace) and has_known_tables(source))
+
+
+def _store(workspace: Workspace) -> RunStore:
+    if not needs_client(workspace):
+        return SqliteStore(workspace.database)
+    from tqa_lib.engine.tracking.client_store import ClientStore
+
+    return ClientStore(database.tracking_uri(workspace))
 
 
 def _link(run: MirroredRun, record: Record, result: Result | None) -> Link:
