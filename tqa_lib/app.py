@@ -17,6 +17,7 @@ from tqa_lib.cli.commands import (
     merge,
     report,
     run,
+    slurm,
     status,
     sweep,
     table,
@@ -32,20 +33,8 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         prog="tqa", description="Ablation tables and hyperparameter searches."
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    daily = status, logs, merge, gc, doctor
-    for module in (
-        run,
-        sweep,
-        table,
-        compare,
-        export,
-        report,
-        *daily,
-        inspect,
-        predict,
-        diagram,
-        ui,
-    ):
+    studies = run, sweep, table, compare, export, report
+    for module in (*studies, status, logs, merge, gc, doctor, slurm, inspect, predict, diagram, ui):
         module.add_commands(commands)
     args = parser.parse_args(argv)
     sys.exit(exit_status(lambda: args.run(args)))

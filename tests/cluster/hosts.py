@@ -57,10 +57,13 @@ class Host:
         settings = " ".join(shlex.quote(f"{k}={v}") for k, v in self._variables.items())
         (self.disk / "sshd_config").write_text(_SSHD.format(variables=settings))
 
-    def boot(self, switch):
-        """Start the host, and plug it into the bridge that `switch` holds."""
+    def boot(self, switch, shared=()):
+        """Start the host, and plug it into the bridge that `switch` holds.
+
+        It sees the `shared` folders, as it would a network disk.
+        """
         hidden = [self.disk.parent, ROOT, cache_home(), Path.home()]
-        kept = [sys.base_prefix, sys.prefix]
+        kept = [sys.base_prefix, sys.prefix, *shared]
         spaces = ["--net", "--pid", "--fork", "--kill-child", "--mount-proc", "--mount", "--uts"]
         script = Path(__file__).with_name("boot.sh")
         lists = [":".join(map(str, folders)) for folders in (hidden, kept)]

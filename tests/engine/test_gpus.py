@@ -1,13 +1,16 @@
 """A machine whose GPU torch cannot use. A script stands in for `nvidia-smi`."""
 
+import json
 import os
 import platform
 
 import pytest
 import torch
 
-from tests.lab import TQA
+from tests.lab import TQA, means
 from tqa_lib.engine import gpus
+from tqa_lib.engine.backend.job_inputs import Ending
+from tqa_lib.engine.backend.larger_shares import LargerShares
 from tqa_lib.engine.backend.placement import Machine, Placement
 from tqa_lib.engine.gpus import Card, mismatch
 from tqa_lib.engine.upkeep import doctor
@@ -90,3 +93,69 @@ def test_a_mac_uses_its_cores_unless_asked_for_its_gpu(monkeypatch):
     monkeypatch.setattr(platform, "system", lambda: "Darwin")
     laptop = [Machine(cpus=10, gpus=1)]
     assert (Placement().share(laptop).slots, Placement(gpus=1).share(laptop).slots) == (10, 1)
+
+
+CRAMPED = """
+from pathlib import Path
+import torch
+from tqa_lib import Model, Row, Stage, Study, main
+
+def attempt(name, failures):
+    with open(name, "a") as notes:
+        notes.write(".")
+    if Path(name).stat().st_size <= failures:
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+def pretrain(config, trial):
+    attempt("stage.log", 1)
+
+def train(config, trial):
+    if not trial.checkpoint:
+        (trial.output / "state").write_text("first epoch")
+        trial.report(1, 2, checkpoint=trial.output / "state", score=0)
+    attempt(f"{config['failures']}.log", config["failures"])
+    return float(trial.checkpoint is not None)
+
+stages = lambda config: [Stage("pretrain", {}, pretrain)] * (config["failures"] == 0)
+rows = [Row(f"fails{n}", changes={"failures": n}) for n in (0, 1, 9)]
+main(Study("cramped", Model("m", {"failures": 0}, train, stages=stages), rows, seeds=1))
+"""
+
+
+@needs_no_gpu
+@pytest.mark.slow
+def test_a_job_that_runs_out_of_memory_gets_more_of_the_card_until_it_has_all(lab, v100):
+    (lab.folder / "cramped.py").write_text(CRAMPED)
+    flags = "--gpus-per-trial", "0.25", "--format", "json"
+    out, said = lab.run("cramped.py", *flags, status=1, RAY_OVERRIDE_RESOURCES='{"GPU": 1}')
+    assert means(json.loads(out)) == {"fails0": 0, "fails1": 100, "fails9": None}
+    assert (lab.folder / "9.log").read_text() == "..."  # a quarter, a half and a whole card
+    assert said.count("will be tried with 0.5 of a card") == 3
+    assert said.count("will be tried with a whole card") == 1
+    assert "fails9 seed 0 failed: OutOfMemoryError" in said
+
+
+@pytest.mark.parametrize(
+    ("gpus", "error", "larger"),
+    [
+        (0.125, "RuntimeError: CUDA error: out of memory", 0.25),
+        (0.3, "the program exited. Its last lines: torch.OutOfMemoryError: tried", 1),
+        (0.2, "XlaRuntimeError: RESOURCE_EXHAUSTED", 0.5),
+        (0.5, "MemoryError", None),
+        (1, "CUDA out of memory", None),
+        (0, "CUDA out of memory", None),
+    ],
+)
+def test_only_a_shared_card_can_be_shared_less(gpus, error, larger):
+    shares = LargerShares()
+    shares.choose(gpus)
+    assert shares.postpone("job", Ending("failed", error)) == larger
+    assert shares.choose(gpus) == (larger or gpus)
+
+
+def test_a_result_is_reused_on_any_share_of_one_card_but_not_on_more_cards(project, v100):
+    (project.folder.parent / "bin" / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0\nGPU 1'")
+    project.study("def train(config, trial): return 1")
+    project.run()
+    assert project.due("--gpus-per-trial", "0.5") == 0
+    assert project.due("--gpus-per-trial", "2") == ["its number of GPUs changed"]

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+INTERRUPTED, INTERRUPTED_MESSAGE = 130, "Interrupted. Run the same command to go on."
+
 
 class InputError(Exception):
     """Something the user gave cannot be used. Commands print the message and exit with status 2."""

@@ -19,6 +19,15 @@ TABLE_FORMATS = ("text", "markdown", "csv", "latex", "json")
 MAX_COUNT = 100_000
 
 
+def add_address(parser: argparse._ActionsContainer, text: str) -> None:
+    """`args.address` is None for this machine alone."""
+
+    def address(given: str) -> str | None:
+        return None if given.strip() in ("", "local") else given.strip()
+
+    parser.add_argument("--address", type=address, default=os.environ.get("RAY_ADDRESS"), help=text)
+
+
 def add_workspace(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workspace",
@@ -161,11 +170,7 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
 def _add_placement(parser: argparse.ArgumentParser) -> None:
     """The flags that say where trials run."""
     group = parser.add_argument_group("where trials run")
-    group.add_argument(
-        "--address",
-        default=os.environ.get("RAY_ADDRESS"),
-        help="a Ray cluster (default: $RAY_ADDRESS, else an embedded Ray on this machine)",
-    )
+    add_address(group, "a Ray cluster (default: $RAY_ADDRESS, else an embedded Ray here)")
     group.add_argument(
         "--storage", help="a shared mount or S3 URL for checkpoints (default: through this node)"
     )

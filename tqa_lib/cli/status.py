@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from tqa_lib.base.errors import InputError, TrialError
+from tqa_lib.base.errors import INTERRUPTED, INTERRUPTED_MESSAGE, InputError, TrialError
 
-DONE, TRIALS_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+DONE, TRIALS_FAILED, BAD_INPUT = 0, 1, 2
 _UNWRITABLE = (errno.EACCES, errno.EDQUOT, errno.ENOTDIR, errno.EPERM, errno.EROFS)
 
 
@@ -22,7 +22,7 @@ def exit_status(command: Callable[[], int | None]) -> int:
         print(f"error: {error}{_advice(error)}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
-        print("Interrupted. Run the same command to go on.", file=sys.stderr)
+        print(INTERRUPTED_MESSAGE, file=sys.stderr)
         return INTERRUPTED
 
 

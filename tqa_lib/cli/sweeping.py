@@ -74,13 +74,15 @@ class Session:
             )
         self.args, self.workspace = args, Workspace(args.workspace)
         self._starts_alone = starts_alone
-        address = None if args.address in ("", "local") else args.address
+        address = args.address
         self.placement = Placement(address, args.storage, args.cpus_per_trial, args.gpus_per_trial)
         self.slots = None if address else self.placement.share([this_machine()]).slots
         """How many trials run at once, unless only a cluster can tell."""
         script = Script(self.workspace.root, sys.argv[1:] if argv is None else argv)
         precision = self.placement.precision()
-        self.planner = Planner(declared, self.workspace, script, precision, args.input)
+        self.planner = Planner(
+            declared, self.workspace, script, precision, args.input, args.gpus_per_trial
+        )
 
     @cached_property
     def reuse(self) -> Reuse:

@@ -1,6 +1,5 @@
 """Sees a schedule through: starts Ray if there is work, feeds it, and cleans up after anything."""
 
-import signal
 import threading
 import traceback
 from collections.abc import Callable, Sequence
@@ -9,10 +8,12 @@ from functools import cached_property
 from typing import Any, Self
 
 from tqa_lib.base.errors import InputError
+from tqa_lib.base.imports import without_collecting
 from tqa_lib.base.progress import console
 from tqa_lib.engine import gpus
 from tqa_lib.engine.backend.capacity import Capacity
 from tqa_lib.engine.backend.dispatch import Dispatch
+from tqa_lib.engine.backend.interruption import Interruption
 from tqa_lib.engine.backend.job_inputs import Ending, JobInputs, SweepInputs
 from tqa_lib.engine.backend.nodes.embedded import EmbeddedRay
 from tqa_lib.engine.backend.placement import Placement
@@ -45,7 +46,8 @@ class Runner:
         self.display = Display(self.workspace, Estimates(self.workspace, reuse.finished))
         self.schedule.listeners += [self.display.show, self._mark]
         self._cleanup = ExitStack()
-        self._interrupted = False
+        self._interruption = Interruption(self._wind_up)
+        self._winding_up = threading.Lock()
 
     def __enter__(self) -> Self:
         self.workspace.create()
@@ -55,11 +57,12 @@ class Runner:
         self._cleanup.callback(
             lambda: forking.engines_threads.update({*threading.enumerate()} - threads)
         )
+        self._cleanup.callback(self._interruption.close)
         self._cleanup.enter_context(sweeping(self.workspace))
         self._cleanup.callback(self._wind_up)  # last, so that no job's process is left
         self.launcher = Launcher(self.planner)
         self._cleanup.callback(self.launcher.stop)
-        self._catch_signals()
+        self._interruption.catch(self._cleanup)
         return self
 
     def __exit__(self, *problem: Any) -> None:
@@ -77,7 +80,8 @@ class Runner:
         for job in jobs:
             self.schedule.add(job)
         if self.schedule.open:
-            self._start()  # Ray starts in the background while the data is prepared
+            # Ray starts in the background while the data is prepared.
+            self._start(for_many=len(self.schedule.open) > 1 or has_more())
             for job in list(self.schedule.open.values()):
                 self._prepare(job)
         if self.schedule.open or has_more():
@@ -91,19 +95,29 @@ class Runner:
     ) -> None:
         """Run the schedule dry. While `has_more`, `ask` is called when a worker is free."""
         self._start()
-        from tqa_lib.engine.backend import tuning
+        with without_collecting():
+            from tqa_lib.engine.backend import tuning
 
-        def issue() -> tuple[Job, JobInputs] | None:
-            if self.dispatch.is_held():
-                return None
-            job = self.schedule.take()
-            if not job and has_more():
+        shares, is_spent = self.dispatch.shares, False
+
+        def take() -> Job | None:
+            if shares.is_enlarged:
+                return shares.take()
+            if not (job := self.schedule.take()) and has_more():
                 ask()
                 job = self.schedule.take()
+            return job
+
+        def issue() -> tuple[Job, JobInputs] | None:
+            nonlocal is_spent
+            if self.dispatch.is_held():
+                return None
+            job = take()
+            is_spent = not job and self.dispatch.is_idle and shares.wants_change
             return (job, self.dispatch.inputs(job)) if job and self._prepare(job) else None
 
         def is_done() -> bool:
-            return not self.schedule.open and not has_more()
+            return is_spent or (not self.schedule.open and not has_more())
 
         feed = tuning.Feed(
             issue, is_done, self.dispatch.progress, self._end, self._step, self.slots
@@ -112,16 +126,18 @@ class Runner:
         pruner = make_pruner()
         sweep, capacity = self._cluster
         with self.display.live(self.slots):
-            while not is_done():
+            while self.schedule.open or has_more():
+                is_spent = False
+                capacity.resize(shares.choose(capacity.usual_gpus))
                 tuning.run_wave(feed, sweep, capacity.share, self.launcher.folder, pruner)
 
     def slots(self) -> int:
         """How many jobs can run at once."""
         return 1 if self.dispatch.one_at_a_time else self._cluster[1].slots()
 
-    def _start(self) -> None:
+    def _start(self, *, for_many: bool = True) -> None:
         _ = self._ray
-        self.launcher.start()
+        self.launcher.start(for_many=for_many)
 
     def _prepare(self, job: Job) -> bool:
         """Prepare a job's data. A fault in the model's own code fails only the jobs it affects."""
@@ -170,7 +186,7 @@ class Runner:
         self._cleanup.callback(ray.shutdown)
         if self._ray:
             self._cleanup.enter_context(self._ray.watched(self._wind_up))
-        self._catch_signals()  # joining a cluster installs Ray's own handler
+        self._interruption.catch(self._cleanup)  # joining a cluster installs Ray's own handler
         transfer = Transfer(
             self.workspace.store / "jobs", None if embedded else DriverDisk(), storage
         )
@@ -185,26 +201,15 @@ class Runner:
         )
         return sweep, capacity
 
-    def _catch_signals(self) -> None:
-        """Treat a scheduler's SIGTERM like Ctrl-C, and remember both in case Ray swallows them."""
-
-        def interrupt(*_: Any) -> None:
-            self._interrupted = True
-            raise KeyboardInterrupt
-
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                self._cleanup.callback(signal.signal, number, signal.signal(number, interrupt))
-
     def _step(self) -> None:
-        if self._interrupted:
-            raise KeyboardInterrupt
+        self._interruption.check()
         if self._ray:
             self._ray.check()
         self.display.tick()
 
     def _wind_up(self) -> None:
-        try:
-            self.schedule.interrupt()
-        finally:
-            self.mirror.close()
+        with self._winding_up:
+            try:
+                self.schedule.interrupt()
+            finally:
+                self.mirror.close()

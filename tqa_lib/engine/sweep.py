@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from tqa_lib.base.imports import without_collecting
 from tqa_lib.engine.auto_seeds import run_until_decided
 from tqa_lib.engine.baselines import score_baselines
 from tqa_lib.engine.plan.declaration import Plan, joined, list_trials
@@ -113,6 +114,7 @@ def _row_trials(
 
 
 def _write_bundle(results: Results | Across, folder: Path) -> None:
-    from tqa_lib.report.bundle import write_bundle  # matplotlib is slow to import
+    with without_collecting():
+        from tqa_lib.report.bundle import write_bundle  # matplotlib is slow to import
 
     write_bundle(results, folder)

@@ -1,7 +1,6 @@
 """`tqa doctor`: whether a sweep can run here."""
 
 import argparse
-import os
 
 from tqa_lib.cli import flags
 
@@ -12,12 +11,7 @@ def add_commands(commands: flags.Commands) -> None:
         help="check that this machine, its GPUs and the cluster can run a sweep",
         description="Each problem comes with what to do about it, and makes the exit status 1.",
     )
-    parser.add_argument(
-        "--address",
-        default=os.environ.get("RAY_ADDRESS"),
-        metavar="ADDRESS",
-        help="a Ray cluster whose machines are checked too (default: $RAY_ADDRESS)",
-    )
+    flags.add_address(parser, "a Ray cluster to check too (default: $RAY_ADDRESS)")
     flags.add_workspace(parser)
     parser.set_defaults(run=_run)
 
@@ -27,9 +21,8 @@ def _run(args: argparse.Namespace) -> int:
     from tqa_lib.engine.store.workspace import Workspace
     from tqa_lib.engine.upkeep.doctor import examine
 
-    address = (args.address or "").strip()
     problems = 0
-    for check in examine(Workspace(args.workspace), None if address in ("", "local") else address):
+    for check in examine(Workspace(args.workspace), args.address):
         problems += not check.is_fine
         mark = "ok" if check.is_fine else "PROBLEM"
         print(f"{mark:8} {check.subject}: {check.finding}.", flush=True)

@@ -30,15 +30,22 @@ class Survey:
 
 
 class Capacity:
-    """Fixes each trial's share at the start of a sweep. The number of slots follows the cluster."""
+    """Settles each trial's share at the start of a sweep. The slots follow the cluster."""
 
     def __init__(self, placement: Placement, survey: Callable[[], Survey]) -> None:
         self._survey = survey
         self.share = _settle(placement, survey)
+        self.usual_gpus = self.share.gpus
         self._slots = self.share.slots
         self._surveyed = time.monotonic()
         self._waiting_since: float | None = None
         self._reminders = 0
+
+    def resize(self, gpus: float) -> None:
+        """Give each job from now on another share of a card."""
+        if gpus != self.share.gpus:
+            self.share = replace(self.share, gpus=gpus, machines=self._survey().machines)
+            self._slots = self.share.slots
 
     def slots(self) -> int:
         """At least one, so that a job is left waiting for a machine that has gone."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from tqa_lib.base.errors import InputError
 from tqa_lib.base.progress import console
 from tqa_lib.engine.backend.job_inputs import Ending, JobInputs, Progress
+from tqa_lib.engine.backend.larger_shares import LargerShares
 from tqa_lib.engine.backend.leftovers import Leftovers
 from tqa_lib.engine.backend.preparation import Preparation
 from tqa_lib.engine.backend.transfer import DriverPath
@@ -25,6 +26,7 @@ class Dispatch:
         """`travels` says whether there are other nodes, for which files need naming."""
         self.one_at_a_time = False
         """Set while jobs are known to write the same files."""
+        self.shares = LargerShares()
         self._leftovers = Leftovers(planner.written)
         self._misfit = ""
         self._read_back: list[str] = []
@@ -35,6 +37,10 @@ class Dispatch:
         self._began: dict[Key, float] = {}
         self._earlier: dict[Key, list[str]] = {}
         self._paths: dict[Path, DriverPath] = {}
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._began
 
     def is_held(self) -> bool:
         """Whether to start nothing, since a trial failed as all may, and none has yet succeeded."""
@@ -81,6 +87,8 @@ class Dispatch:
 
     def end(self, job: Job, ending: Ending, collect: Callable[[], None] = lambda: None) -> None:
         """`collect` brings the job's files into the workspace, if they are elsewhere."""
+        if ending.last:
+            self.progress(job, ending.last)
         schedule, record = self._schedule, self._schedule.record(job)
         observed = ending.observed or Observed()
         began = self._began.pop(job.key)
@@ -112,6 +120,9 @@ class Dispatch:
                 f"another trial wrote {ending.error} at the same time, so it starts over and they"
                 " now run one at a time. Write to each trial's own output folder instead",
             )
+        elif gpus := self.shares.postpone(job, ending):
+            share = "a whole card" if gpus == 1 else f"{gpus:.2g} of a card"
+            schedule.set_aside(job, f"it ran out of GPU memory, and will be tried with {share}")
         elif ending.status == "killed":
             schedule.killed(job, ending.error, ending.details)
         else:
@@ -121,7 +132,7 @@ class Dispatch:
                     f"the sweep stops, since no trial has succeeded. {job.name}: {ending.error}"
                 )
             schedule.end(job, ending.status, ending.error, ending.details)
-        if self.is_held() and schedule.open and not self._began:
+        if self.is_held() and schedule.open and self.is_idle:
             raise InputError(self._misfit)
 
     def _note(self, job: Job, observed: Observed) -> None:

@@ -58,3 +58,5 @@ class Ending:
     warnings: tuple[str, ...] = ()
     is_setups_fault: bool = False
     has_diverged: bool = False
+    last: Progress | None = None
+    """The epochs that have not been told yet."""

@@ -1,6 +1,7 @@
 """Where trials run, and with how much of a machine each."""
 
 import math
+import os
 import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -85,7 +86,8 @@ def usable_cpus() -> int:
     """Within a container's limit, and the cores that Slurm or `taskset` allow."""
     import joblib
 
-    return int(joblib.cpu_count())
+    cpus = int(joblib.cpu_count())
+    return min(cpus, int(os.environ.get("SLURM_CPUS_ON_NODE") or cpus))
 
 
 def this_machine() -> Machine:

@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tqa_lib.base import files
@@ -50,7 +51,8 @@ class Supervisor:
 
     def run(self) -> Ending:
         try:
-            return self._attempt()
+            ending = self._attempt()
+            return ending if ending.status == "collided" else replace(ending, last=self._news(None))
         except ReplayError as error:
             cause = str(error).rpartition("\n")[2]
             return Ending("failed", f"the script failed on {platform.node()}: {cause}", str(error))
@@ -72,7 +74,8 @@ class Supervisor:
             return Ending("collided", str(error), observed=self._process.observed())
         finally:
             self._neighbours.leave()
-        self._tell(None)
+        if self._sweep.prunes:
+            self._tell(None)
         if isinstance(ending, Failed):
             told = ending.error, ending.details, observed, (), ending.is_setups_fault
             return Ending("killed" if ending.was_killed else "failed", *told, ending.has_diverged)
@@ -145,12 +148,17 @@ class Supervisor:
             checkpoints.keep(self._stored, self._scratch / messages.CHECKPOINT, self._history)
 
     def _tell(self, observed: Observed | None) -> None:
-        if epochs := self._history[self._told :]:
-            # Others wait for a stage, and after its last epoch a trial has been paid for.
-            done = epochs[-1].number + (self._history[0].number == 0)
-            may_be_pruned = not self._job.recipe.stages and done < epochs[-1].total
-            self._report(Progress(epochs, self._told, observed, may_be_pruned))
+        if news := self._news(observed):
+            self._report(news)
             self._told, self._last_told = len(self._history), time.monotonic()
+
+    def _news(self, observed: Observed | None) -> Progress | None:
+        if not (epochs := self._history[self._told :]):
+            return None
+        # Others wait for a stage, and after its last epoch a trial has been paid for.
+        done = epochs[-1].number + (self._history[0].number == 0)
+        may_be_pruned = not self._job.recipe.stages and done < epochs[-1].total
+        return Progress(epochs, self._told, observed, may_be_pruned)
 
     def _observe(self, *, if_new: bool) -> Observed | None:
         observed = self._process.observed(if_new=if_new)

@@ -16,6 +16,7 @@ from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import Searcher
 
 from tqa_lib.engine.backend.job_inputs import Ending, JobInputs, Progress, SweepInputs
+from tqa_lib.engine.backend.nodes import ray_internals
 from tqa_lib.engine.backend.placement import Share
 from tqa_lib.engine.backend.supervisor import Supervisor
 from tqa_lib.engine.plan.jobs import Job
@@ -50,6 +51,7 @@ def run_wave(
 ) -> None:
     """Run jobs until the feed is done or a wave of them has ended."""
     os.environ.update(_SETTINGS)
+    ray_internals.shorten_tunes_naps()
     relay, sweep = _Relay(feed), replace(sweep, prunes=pruner is not None)
     trainable = tune.with_resources(
         tune.with_parameters(_supervise, sweep=sweep), {"cpu": share.cpus, "gpu": share.gpus}

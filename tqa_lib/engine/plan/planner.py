@@ -31,9 +31,12 @@ class Planner:
         script: Script,
         precision: str,
         inputs: Sequence[str | Path] = (),
+        gpus: float | None = None,
     ) -> None:
         self.declared, self.workspace, self.script = declared, workspace, script
         self.precision = precision
+        # Data-parallel training has a batch on each card, so their number decides its result.
+        self._cards = {"its number of GPUs": f"{gpus:g}"} if gpus and gpus > 1 else {}
         self.written = workspace.written()
         self.present = functools.cache(self._present)
         self.named = functools.cache(self._named)
@@ -119,7 +122,7 @@ class Planner:
         measured = measuring(model) if part is model else ()
         code = self.script.code(part.train, part.prepare, *measured, config=settings)
         stage = part.name if isinstance(part, Stage) else None
-        parts = {"its settings": settings.digest, "the data": data.fingerprint}
+        parts = {"its settings": settings.digest, "the data": data.fingerprint} | self._cards
         parts |= {f"its stage {each.stage}": each.family for each in needs}
         inputs = self._existing(f"the inputs of {part.name}", part.inputs)
         return Job(

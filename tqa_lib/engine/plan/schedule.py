@@ -131,8 +131,12 @@ class Schedule:
             self.retry(job, f"{error}, so it goes on from its last checkpoint")
 
     def retry(self, job: Job, reason: str) -> None:
-        self._tell(job, "retried", error=reason)
+        self.set_aside(job, reason)
         self._advance(job)
+
+    def set_aside(self, job: Job, reason: str) -> None:
+        """The job stays ours and under way, for the caller to run again."""
+        self._tell(job, "retried", error=reason)
 
     def interrupt(self) -> None:
         """Give up the jobs under way. Their checkpoints stay."""

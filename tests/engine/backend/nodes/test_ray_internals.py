@@ -11,7 +11,8 @@ from pathlib import Path
 import ray
 from ray._common import constants
 from ray._common.usage import usage_lib
-from ray._private import ray_constants, services
+from ray._private import node, ray_constants, services
+from ray.tune.execution.tune_controller import TuneController
 
 from tests.lab import ROOT
 from tqa_lib.engine.backend.nodes import ray_internals
@@ -62,3 +63,9 @@ def test_the_autoscalers_file_is_read_from_its_flags():
         found = [ray_internals.autoscaler_file(f"127.0.0.1:{port}") for port in (1, 2)]
         autoscaler.communicate(b"\n")
     assert found == [Path("/a=b.yaml"), None]
+
+
+def test_the_servers_and_the_nap_that_are_left_out_are_where_they_were():
+    assert "self.start_api_server(" in inspect.getsource(node.Node.start_head_processes)
+    assert "utils.get_dashboard_dependency_error()" in inspect.getsource(services.start_raylet)
+    assert "time.sleep(1)" in inspect.getsource(TuneController._update_trial_queue)

@@ -133,15 +133,11 @@ class EmbeddedRay:
 
 
 def _options(folder: Path) -> str:
-    """The arguments of `ray.init`, as JSON."""
+    """The head node's parameters, as JSON."""
     return json.dumps(
         {
-            "address": "local",
-            "include_dashboard": False,
             "num_cpus": usable_cpus(),
-            "object_store_memory": 200 << 20,  # only small messages go through it
-            "log_to_driver": False,
-            "_node_ip_address": LOOPBACK,
-            "_temp_dir": str(folder / "ray"),
+            "node_ip_address": LOOPBACK,
+            "temp_dir": str(folder / "ray"),
         }
     )

@@ -5,12 +5,14 @@ Ray's address and then, should one of Ray's servers die, that server's name. Whe
 input closes, which happens however the sweep ends, SIGKILL included, it ends all Ray's processes:
 left to themselves, Ray's agents outlive a driver that is killed.
 
-Ray ends any process that has joined it soon after a server dies, so a child does the joining. That
+A child starts the servers, so that a start that fails can be repeated in a fresh process. That
 child cleans up in the same way if the keeper is killed.
 """
 
+import gc
 import json
 import os
+import runpy
 import shutil
 import signal
 import socket
@@ -19,6 +21,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -47,14 +50,12 @@ def _keep(folder: str, options: str) -> None:
 def _start(options: str) -> None:
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    import ray
-
+    gc.disable()  # it only imports Ray and waits
+    start = runpy.run_path(str(Path(__file__).with_name("ray_internals.py")))["start_lean_node"]
     try:
-        address = ray.init(**json.loads(options)).address_info["gcs_address"]
-        ports = {
-            "GCS": int(address.rpartition(":")[2]),
-            "raylet": ray.nodes()[0]["NodeManagerPort"],
-        }
+        node = start(**json.loads(options))
+        address = node.gcs_address
+        ports = {"GCS": int(address.rpartition(":")[2]), "raylet": node.node_manager_port}
         print(json.dumps([address, ports]), file=answer)
     except Exception as error:
         print(error, file=sys.stderr, flush=True)

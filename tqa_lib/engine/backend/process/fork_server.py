@@ -115,6 +115,7 @@ class ForkServer:
             os.close(log)
             os.set_inheritable(channel, False)
             signal.set_wakeup_fd(-1)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])  # see slurm_node.py
             signal.signal(signal.SIGCHLD, self._on_child or signal.SIG_DFL)
             own = self._selector, self._listener, self._alarm, self._wake, self._lifeline
             for each in filter(None, (*own, *self._children.values())):

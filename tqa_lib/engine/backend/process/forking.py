@@ -19,6 +19,8 @@ from typing import NoReturn
 
 import threadpoolctl
 
+from tqa_lib.base.imports import without_collecting
+
 THREAD_VARIABLE = "OMP_NUM_THREADS"
 
 # They start threads in C, which a fork lacks and would wait for.
@@ -66,10 +68,12 @@ class Inheritance:
                 if mode == os.O_RDONLY and stat.S_ISREG(os.fstat(descriptor).st_mode):
                     self._read[descriptor] = os.lseek(descriptor, 0, os.SEEK_CUR)
 
-    def preload(self, modules: Iterable[str]) -> None:
+    @without_collecting()
+    def preload(self, modules: Iterable[str], *, for_many: bool = True) -> None:
         """Import once, for all jobs, the large packages that each would import for itself."""
         wanted = {name for name in modules if name.partition(".")[0] in _SLOW_IMPORTS}
-        wanted |= {"torch._dynamo"} if "torch" in wanted else set()  # every optimiser imports it
+        if for_many and "torch" in wanted:
+            wanted.add("torch._dynamo")  # every optimiser imports it
         if not Path("/dev/nvidiactl").exists():  # importing it may start CUDA
             wanted |= {"torch_geometric"}.intersection(modules)
         for name in sorted(wanted - sys.modules.keys()):

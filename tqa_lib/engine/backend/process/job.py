@@ -25,12 +25,12 @@ from tqa_lib.engine.plan.recipes import Declared, Recipe, all_models
 from tqa_lib.engine.store.provenance import processor
 from tqa_lib.engine.store.records import StoredOutcomes
 from tqa_lib.engine.store.workspace import save
-from tqa_lib.engine.tracking.capture import capturing
+from tqa_lib.engine.tracking.capture import capturing, collect
 from tqa_lib.identity import observer
 from tqa_lib.identity.inputs import models_code, unobserved
 from tqa_lib.identity.script import Script
 from tqa_lib.spec.measuring import inferred, measure
-from tqa_lib.spec.outcomes import Metric
+from tqa_lib.spec.outcomes import ACCURACY, Metric
 from tqa_lib.spec.study import Study
 from tqa_lib.spec.trial import Epoch, Trial
 
@@ -117,6 +117,15 @@ class Scripted:
         if task.resumed:
             random_state.restore_at_loop(task.resumed / _RANDOM)
         return lambda: train(config, trial)
+
+
+def rehearse(empty: Path) -> None:
+    """Fill, before the fork, the caches that every job would fill for itself."""
+    _hardware("cpu")
+    collect(empty)
+    unobserved()
+    models_code()
+    StoredOutcomes.of(measure(0.0, [ACCURACY]), False).model_dump_json()
 
 
 class _Watched(Trial):

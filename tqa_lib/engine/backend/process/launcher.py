@@ -19,7 +19,7 @@ from tqa_lib.base.progress import console
 from tqa_lib.engine.backend.process import calls, forking, replay
 from tqa_lib.engine.backend.process.code_snapshot import Modules, import_from, snapshot_modules
 from tqa_lib.engine.backend.process.fork_server import ForkServer, listen
-from tqa_lib.engine.backend.process.job import Scripted
+from tqa_lib.engine.backend.process.job import Scripted, rehearse
 from tqa_lib.engine.plan.planner import Planner
 from tqa_lib.identity.inputs import INCIDENTAL
 from tqa_lib.identity.named_files import nearby_files
@@ -53,7 +53,7 @@ class Launcher:
         listener.close()
         servers_end.close()
 
-    def start(self) -> None:
+    def start(self, *, for_many: bool = True) -> None:
         """Get ready for jobs. A sweep that has none is spared this."""
         if not self._is_started:
             self._is_started = True
@@ -66,7 +66,7 @@ class Launcher:
                 console.print(f"Each trial {again}, since {self._hazard}.")
                 _ = self.snapshot
             else:
-                self._lifeline.send((self._modules, self._script.closure()[1]))
+                self._lifeline.send((self._modules, self._script.closure()[1], for_many))
 
     def check(self) -> None:
         if self._lifeline.poll():
@@ -162,9 +162,10 @@ class Launcher:
     def _serve(
         self, server: ForkServer, lifeline: Connection, inheritance: forking.Inheritance
     ) -> NoReturn:
-        def get_ready(message: tuple[Modules, set[str]]) -> None:
+        def get_ready(message: tuple[Modules, set[str], bool]) -> None:
             import_from(message[0])
-            inheritance.preload(message[1])
+            rehearse(self.folder)
+            inheritance.preload(message[1], for_many=message[2])
 
         try:
             os.setsid()  # Ctrl-C is for the sweep, which then ends this
