@@ -3,6 +3,8 @@
 from tqa_lib import CHANCE, TFIDF, Row, Study, main, open_tqa
 from tqa_lib.reader import READER
 
+LARGE = "google/flan-t5-large@0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a"
+
 study = Study(
     "reader",
     READER,
@@ -34,6 +36,24 @@ study = Study(
             {"tune": "adapters", "train_questions": 800},
             parent="hybrid",
         ),
+        # From `hybrid` to `best`, a step at a time.
+        Row("int8", "8-bit weights", {"int8": True}, parent="hybrid", optional=True),
+        Row("short", "+ three sentences", {"retrieval.passages": 3}, parent="int8", optional=True),
+        Row(
+            "summaries",
+            "+ the lessons' summaries",
+            {"retrieval.summaries": True},
+            parent="short",
+            optional=True,
+        ),
+        Row(
+            "matching",
+            "+ matching as an assignment",
+            {"matching": True},
+            parent="summaries",
+            optional=True,
+        ),
+        Row("best", "+ Flan-T5 large", {"model": LARGE}, parent="matching", optional=True),
     ],
     title="Pretrained reader: accuracy",
     seeds=1,  # Only fine-tuning draws random numbers.

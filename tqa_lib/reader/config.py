@@ -10,7 +10,7 @@ Source = str | Path
 """A Hugging Face model: a folder, a hub name, or a hub name and a revision as `name@revision`."""
 
 
-def _locate(config: object, field: str) -> None:
+def locate(config: object, field: str) -> None:
     """Turn the name of a folder into a `Path`, which counts in a trial's identity by content."""
     name = str(getattr(config, field)).strip()
     if not name:
@@ -32,9 +32,11 @@ class RetrievalConfig:
         "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
     )
     """A sentence encoder that was trained with mean pooling."""
+    summaries: bool = False
+    """Also search the lesson's introduction, summary and vocabulary."""
 
     def __post_init__(self) -> None:
-        _locate(self, "encoder")
+        locate(self, "encoder")
 
     @property
     def uses_encoder(self) -> bool:
@@ -60,8 +62,14 @@ class ReaderConfig:
     train_questions: int | None = setting(None, ge=1)
     """Fine-tune on no more questions than this, the same ones for every seed."""
     train: TrainConfig = TrainConfig(epochs=1, lr=3e-4, batch_size=8, clip=1.0)
+    int8: bool = False
+    """Answer with 8-bit weights, on an x86 CPU. Elsewhere it changes nothing."""
+    matching: bool = False
+    """Answer a lesson's matching questions together, so that no two take the same choice."""
 
     def __post_init__(self) -> None:
-        _locate(self, "model")
+        locate(self, "model")
         if self.train.patience:
             raise ValueError("the reader trains for train.epochs and takes no train.patience")
+        if self.int8 and self.tune != "nothing":
+            raise ValueError("8-bit weights cannot be fine-tuned; set int8=false or tune=nothing")

@@ -18,9 +18,10 @@ from tqa_lib.reader.retrieval import Retriever
 
 def prepare(config: ReaderConfig, data: Data) -> Path:
     """A folder of prompts, with the hub commits that they were made for or the model itself."""
-    model = pinned(config.model)
+    model = pinned(config.model, "model")
     check_reader(model)
-    encoder = pinned(config.retrieval.encoder) if config.retrieval.uses_encoder else None
+    wanted = config.retrieval.uses_encoder
+    encoder = pinned(config.retrieval.encoder, "retrieval.encoder") if wanted else None
     training = 0 if config.tune == "nothing" else config.train_questions
 
     def build(folder: Path) -> None:
@@ -86,7 +87,8 @@ def _passages(lesson: Lesson, retrieve: Retriever, diagram_text: bool) -> dict[Q
     plain = [question for question in lesson.questions if not question.diagram]
     visual = [question for question in lesson.questions if question.diagram]
     found: dict[Question, list[str]] = {}
-    for questions, texts in ((plain, lesson.paragraphs), (visual, (*lesson.paragraphs, *taught))):
+    written = (*lesson.paragraphs, *lesson.summaries * retrieve.config.summaries)
+    for questions, texts in ((plain, written), (visual, (*written, *taught))):
         passages = retrieve(texts, questions)
         found.update(zip(questions, passages, strict=True))
     return found

@@ -19,10 +19,10 @@ _NEEDED = ["config.json", "*.safetensors", "tokenizer*.json"]
 def require_transformers() -> None:
     """Name the extra if it is missing."""
     if importlib.util.find_spec("transformers") is None:
-        raise InputError("the pretrained reader needs: pip install 'tqa-lib[transformers]'")
+        raise InputError("pretrained models need: pip install 'tqa-lib[transformers]'")
 
 
-def fetch(source: Source) -> Path:
+def fetch(source: Source, setting: str = "") -> Path:
     """The model's folder. The hub is asked only for what this machine does not have yet."""
     require_transformers()
     if isinstance(source, Path):
@@ -39,17 +39,19 @@ def fetch(source: Source) -> Path:
                 return cached
         return Path(snapshot_download(name, **request))
     except (OSError, ValueError) as error:
+        supply = f"--set {setting}=FOLDER" if setting else "its path in place of its name"
         raise InputError(
             f"{source} is not a folder, and could not be fetched from the Hugging Face hub: "
-            f"{_summary(error)}"
+            f"{_summary(error)}\nTo supply it yourself, run `hf download {name} --local-dir FOLDER`"
+            f" where the hub can be reached, bring that folder here, and give {supply}"
         ) from error
 
 
-def pinned(source: Source) -> Source:
+def pinned(source: Source, setting: str = "") -> Source:
     """A hub name with the commit that it stands for on this machine; a folder as it is."""
     if isinstance(source, Path):
         return source
-    return f"{source.partition('@')[0]}@{fetch(source).name}"
+    return f"{source.partition('@')[0]}@{fetch(source, setting).name}"
 
 
 def load_tokenizer(source: Source) -> Any:
@@ -66,15 +68,27 @@ def load_encoder(source: Source, precision: str) -> Any:
     return _load("AutoModel", source, dtype=_dtype(precision), use_safetensors=True)
 
 
+def load_extractor(source: Source) -> Any:
+    """An encoder that points at the first and the last token of an answer."""
+    if not any("QuestionAnswering" in name for name in load_config(source).architectures or ()):
+        raise InputError(f"{source} was not trained to extract answers, as models of SQuAD are")
+    return _load("AutoModelForQuestionAnswering", source, dtype="float32", use_safetensors=True)
+
+
 def load_reader(source: Source, precision: str) -> Any:
     """An encoder-decoder with its language model head."""
     check_reader(source)
     return _load("AutoModelForSeq2SeqLM", source, dtype=_dtype(precision), use_safetensors=True)
 
 
+def load_config(source: Source) -> Any:
+    """The model's sizes and kind."""
+    return _load("AutoConfig", source)
+
+
 def check_reader(source: Source) -> None:
     """Refuse a model that cannot be the reader, without the cost of loading its weights."""
-    config = _load("AutoConfig", source)
+    config = load_config(source)
     if not config.is_encoder_decoder:
         raise InputError(
             f"{source} is a {config.model_type} model, and the reader needs an encoder-decoder "

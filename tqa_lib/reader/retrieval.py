@@ -4,17 +4,13 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
 from tqa_lib import Question, tfidf_scores
 from tqa_lib.reader import prompts
 from tqa_lib.reader.config import RetrievalConfig
-from tqa_lib.reader.model import by_length
-from tqa_lib.reader.pretrained import load_encoder, load_tokenizer
+from tqa_lib.reader.encoder import SentenceEncoder
 
 _SENTENCE_BREAK = re.compile(r"(?<=[.?!])\s+(?=[A-Z\"(0-9])")
-_ENCODER_TOKENS = 256
-"""What sentence encoders are trained on. The rest of a longer passage is not embedded."""
 
 
 class Retriever:
@@ -23,8 +19,7 @@ class Retriever:
     def __init__(self, config: RetrievalConfig, precision: str) -> None:
         self.config = config
         if config.uses_encoder:
-            self.tokenizer = load_tokenizer(config.encoder)
-            self.encoder = load_encoder(config.encoder, precision)
+            self._embed = SentenceEncoder(config.encoder, precision)
 
     def __call__(self, paragraphs: Sequence[str], questions: Sequence[Question]) -> list[list[str]]:
         """Each question's passages: paragraphs best first, or sentences in the lesson's order.
@@ -49,16 +44,3 @@ class Retriever:
         if config.unit == "sentence":
             best.sort(axis=1)
         return [[passages[index] for index in row] for row in best]
-
-    @torch.no_grad()
-    def _embed(self, texts: Sequence[str]) -> np.ndarray:
-        """The mean of each text's token states, at unit length."""
-        tokens = self.tokenizer(list(texts), truncation=True, max_length=_ENCODER_TOKENS).input_ids
-        vectors = torch.empty(len(texts), self.encoder.config.hidden_size)
-        for rows in by_length(tokens, budget=512):
-            batch = self.tokenizer.pad(
-                {"input_ids": [tokens[i] for i in rows]}, return_tensors="pt"
-            )
-            states = self.encoder(**batch).last_hidden_state.float()
-            vectors[rows] = (states * batch.attention_mask[..., None]).sum(dim=1)
-        return torch.nn.functional.normalize(vectors).numpy()

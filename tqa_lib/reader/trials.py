@@ -13,9 +13,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from tqa_lib import InputError, Outcomes, Trial, fit, score
-from tqa_lib.reader.config import ReaderConfig
+from tqa_lib.reader import int8
+from tqa_lib.reader.config import ReaderConfig, Source
 from tqa_lib.reader.examples import Example, read_examples
+from tqa_lib.reader.matching import solved_together
 from tqa_lib.reader.model import Reader
+from tqa_lib.reader.t5_int8 import Int8Reader
 
 FORMAT = 1
 _RECORD = "reader.json"
@@ -29,16 +32,17 @@ def train(config: ReaderConfig, trial: Trial) -> Outcomes:
     commits = json.loads((trial.data / "commits.json").read_bytes())
     scored = read_examples(trial.data / "scored.jsonl")
     torch.manual_seed(trial.seed)
-    reader = Reader(config, commits.get("model", trial.data / "model")).to(trial.device)
+    reader = _load(config, commits.get("model", trial.data / "model"), trial.device)
     (trial.output / _RECORD).write_text(json.dumps({"format": FORMAT, "commits": commits}))
     if config.tune == "nothing":
-        return _answer(reader, scored)
+        return _answer(config, reader, scored)
+    assert isinstance(reader, Reader)
 
     examples = read_examples(trial.data / "train.jsonl")
     epochs: list[Outcomes] = []
 
     def evaluate() -> dict[str, float]:
-        epochs.append(_answer(reader, scored))
+        epochs.append(_answer(config, reader, scored))
         return {"score": epochs[-1].mean()}
 
     fit(
@@ -51,10 +55,12 @@ def train(config: ReaderConfig, trial: Trial) -> Outcomes:
     )
     save_file(reader.tuned(), trial.output / _WEIGHTS)
     # A trial that resumes after its last epoch has not answered anything yet.
-    return epochs[-1] if epochs else _answer(reader, scored)
+    return epochs[-1] if epochs else _answer(config, reader, scored)
 
 
-def restore(config: ReaderConfig, output: Path) -> tuple[ReaderConfig, Reader]:
+def restore(
+    config: ReaderConfig, output: Path, device: str = "cpu"
+) -> tuple[ReaderConfig, Reader | Int8Reader]:
     """A finished trial's config, with the hub commits that it ran on, and its model."""
     try:
         record = json.loads((output / _RECORD).read_bytes())
@@ -69,18 +75,38 @@ def restore(config: ReaderConfig, output: Path) -> tuple[ReaderConfig, Reader]:
         model=record["commits"].get("model", config.model),
         retrieval=replace(config.retrieval, encoder=encoder),
     )
-    reader = Reader(config, config.model)
-    if _shapes(tuned) != _shapes(reader.tuned()):
-        raise InputError(f"the weights in {output} were not tuned from {config.model} as it is now")
-    reader.load_state_dict(tuned, strict=False)
+    reader = _load(config, config.model, device)
+    if isinstance(reader, Reader):
+        if _shapes(tuned) != _shapes(reader.tuned()):
+            raise InputError(
+                f"the weights in {output} were not tuned from {config.model} as it is now"
+            )
+        reader.load_state_dict(tuned, strict=False)
     return config, reader
 
 
-def _answer(reader: Reader, examples: Sequence[Example]) -> Outcomes:
-    start = time.perf_counter()
-    probabilities = reader.probabilities(examples)
+def answers(
+    config: ReaderConfig, reader: Reader | Int8Reader, examples: Sequence[Example]
+) -> list[list[float]]:
+    """The probability of each choice of each example."""
+    alone = reader.probabilities(examples)
+    return solved_together(examples, alone) if config.matching else alone
+
+
+def _load(config: ReaderConfig, source: Source, device: str) -> Reader | Int8Reader:
+    if config.int8 and int8.runs_on(device):
+        return Int8Reader(source)
+    return Reader(config, source).to(device)
+
+
+def _answer(
+    config: ReaderConfig, reader: Reader | Int8Reader, examples: Sequence[Example]
+) -> Outcomes:
+    start, cpu = time.perf_counter(), time.process_time()
+    probabilities = answers(config, reader, examples)
     metrics = {
         "answer_seconds": time.perf_counter() - start,
+        "answer_cpu_seconds": time.process_time() - cpu,
         "prompt_tokens": float(np.mean([len(example.tokens) for example in examples])),
     }
     return score([(each.lesson, each.question) for each in examples], probabilities, metrics)

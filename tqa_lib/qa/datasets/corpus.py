@@ -116,7 +116,9 @@ def _fingerprint(splits: Mapping[str, Split], files: Sequence[File]) -> str:
     def plain(value: Any) -> Any:
         if isinstance(value, ImageFile):
             return checksum(value)
-        return [getattr(value, field.name) for field in fields(value)]
+        # Stored results name their data by this hash, which therefore takes in no new field. A
+        # changed summary is noticed as a changed file, by the models that prepare from it.
+        return [getattr(value, each.name) for each in fields(value) if each.name != "summaries"]
 
     hasher = hashlib.sha256()
     for name, split in splits.items():

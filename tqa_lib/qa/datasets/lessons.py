@@ -57,6 +57,8 @@ class Lesson:
     paragraphs: tuple[str, ...]
     questions: tuple[Question, ...]
     diagrams: tuple[Diagram, ...] = ()
+    summaries: tuple[str, ...] = ()
+    """Its introduction, its summary and the definitions of its vocabulary, where it has them."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """From opened data to the lessons that a model trains on and is scored on."""
 
-import functools
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -13,7 +12,6 @@ from tqa_lib.spec.data import HELD_OUT, Data
 HELD_OUT_SHARE = 0.15
 
 
-@functools.lru_cache(maxsize=4)
 def load_task(data: Data) -> Task:
     """The lessons of an experiment, without the questions that have no answer."""
     corpus = _corpus(data)

@@ -1,12 +1,13 @@
 """TQA (Kembhavi et al. 2017) in its official layout.
 
-A lesson's paragraphs are its `topics`. Its `adjunctTopics` (objectives, summaries, exercises and
-the vocabulary list) are not read.
+A lesson's paragraphs are its `topics`. Of its `adjunctTopics`, those that state facts are its
+summaries. Objectives and exercises are not read.
 """
 
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tqa_lib.base.errors import InputError
@@ -24,6 +25,7 @@ from tqa_lib.qa.datasets.splits import Skipped, Split, Unusable, choose
 
 SPLIT_FILE = re.compile(r"/tqa_v(\d+)_(train|val|test)\.json$", re.IGNORECASE)
 IMAGE_FILE = re.compile(r"images/[^/]+$", re.IGNORECASE)
+_SUMMARIES = ("introduction", "lesson summary", "summary")
 
 
 def read_splits(files: Sequence[File]) -> dict[str, Split]:
@@ -91,6 +93,7 @@ class _Reader:
             paragraphs,
             self._questions(record["questions"], labels, bool(paragraphs), f"{where}, questions"),
             tuple(filter(None, diagrams)),
+            _summaries(record.get("adjunctTopics"), f"{where}, adjunctTopics"),
         )
 
     def _questions(
@@ -158,6 +161,19 @@ def _paragraphs(topics: Any, where: str) -> tuple[str, ...]:
         content = optional(optional(topic, dict, place).get("content"), dict, f"{place}.content")
         paragraphs.append(text(content.get("text"), f"{place}.content.text"))
     return tuple(filter(None, paragraphs))
+
+
+def _summaries(sections: Any, where: str) -> tuple[str, ...]:
+    """A malformed section is passed over, since most models do without them all."""
+    found: list[str] = []
+    for name, section in sections.items() if isinstance(sections, dict) else ():
+        with suppress(InputError):
+            if (title := name.strip().lower()) in _SUMMARIES:
+                found += _paragraphs({name: section}, where)
+            elif title == "vocabulary":
+                meanings = ((term, text(told, where)) for term, told in entries(section, where))
+                found += (f"{text(term, where)}: {told}" for term, told in meanings if told)
+    return tuple(found)
 
 
 def _processed(value: Any, where: str) -> str:
