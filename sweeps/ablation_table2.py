@@ -59,6 +59,14 @@ study = Study(
             parent="full",
             optional=True,
         ),
+        # Nor is this: does visual context harm the model through the occurrence flags?
+        Row(
+            "no_diagram_flag",
+            "w/o flags from diagram labels",
+            {"diagram_flag": False},
+            parent="full",
+            optional=True,
+        ),
     ],
     data=open_tqa,
     baselines=[CHANCE, TFIDF],

@@ -137,6 +137,7 @@ def altered(examples, part):
         ({"encoder": "fgcn2"}, set()),
         ({"encoder": "rnn"}, {"edges"}),
         ({"visual": False}, {"teaching", "teaching flags"}),
+        ({"diagram_flag": False}, {"teaching flags"}),
         ({"q_flag": False}, {"question flags"}),
         ({"a_flag": False}, {"answer flags"}),
         ({"q_flag": False, "a_flag": False}, {"question flags", "answer flags", "teaching flags"}),

@@ -129,7 +129,7 @@ def _flagged_texts(
     examples: Examples, readings: np.ndarray, config: NetworkConfig
 ) -> tuple[Ragged, np.ndarray]:
     """The distinct texts as rows of 2 * word + flag, and each reading's question and answer."""
-    contexts = IN_PARAGRAPH | IN_TEACHING * config.visual
+    contexts = IN_PARAGRAPH | IN_TEACHING * (config.visual and config.diagram_flag)
     texts = np.stack([readings["question"], readings["answer"]]).astype(np.int64)
     visible = np.array([[contexts * config.q_flag], [contexts * config.a_flag]])
     keys, text_of = np.unique(texts << 2 | visible, return_inverse=True)

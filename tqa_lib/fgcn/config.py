@@ -37,6 +37,8 @@ class NetworkConfig:
     """The questions that get a teaching diagram."""
     q_flag: bool = True
     a_flag: bool = True
+    diagram_flag: bool = True
+    """Whether a teaching diagram's labels set those flags too, as the paragraph's words do."""
     dropout: float = setting(0.5, ge=0, lt=1)
     hidden: int = setting(200, ge=1)
     """Units in each direction of RNN_C and RNN_S."""
