@@ -60,7 +60,8 @@ class Model:
             that reaches each machine once, as `trial.data`. It is called for every distinct
             config that has work to do, so it should cache.
         stages: The stages that a config needs.
-        caveat: A remark that tables print beside a row with this config, or "".
+        caveat: A remark that tables print beside a row with this config, or "". If it starts with
+            "Not a result", the row does not compete for the best score.
         predict: From a config, a finished trial and new examples to their predictions, in order.
             It serves `tqa evaluate`, `tqa answer` and `tqa explain`.
         inputs: Files or folders that results depend on and whose reading cannot be observed, such

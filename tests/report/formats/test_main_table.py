@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -26,6 +27,13 @@ def test_markdown_bolds_each_columns_best_by_its_direction_and_marks_ties():
         ["56.0", "1.310", "46.0", "1.310"],
     ]
     assert cells(text, "gcn")[2] == "61.0 ±1.0 *(70.3)*"
+
+
+def test_a_row_that_is_no_result_is_never_the_best():
+    results = datasets().parts["cora"]
+    rows = [replace(row, caveat="Not a result." * (row.key == "gcn")) for row in results.rows]
+    text = render(replace(results, rows=tuple(rows)), "markdown")
+    assert [cells(text, key)[0].split()[0] for key in ("gcn", "cheb")] == ["81.0", "**80.5**"]
 
 
 def test_latex_has_grouped_headers_a_caption_and_a_label():

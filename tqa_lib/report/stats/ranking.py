@@ -20,6 +20,8 @@ def ranks(rows: Sequence[RowResults], column: TableColumn) -> list[Rank]:
     sign = -1 if column.metric.lower_is_better else 1
     means = {}
     for at, row in enumerate(rows):
+        if row.caveat.startswith("Not a result"):
+            continue
         if values := [v for run in row.runs if (v := column.value(run.outcomes)) is not None]:
             means[at] = sign * fmean(values)
     found: list[Rank] = [""] * len(rows)
