@@ -50,5 +50,6 @@ bench: install
 
 .venv/test-models: .venv/pipeline
 	$(BIN)/python -m tqa_lib.text.pipeline en_core_web_sm
-	$(BIN)/python -m tqa_lib.reader google/flan-t5-small sentence-transformers/all-MiniLM-L6-v2
+	$(BIN)/python -m tqa_lib.reader google/flan-t5-small sentence-transformers/all-MiniLM-L6-v2 \
+	  google-t5/t5-small distilbert/distilbert-base-cased-distilled-squad
 	touch $@

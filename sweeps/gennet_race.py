@@ -2,6 +2,7 @@
 
 from tqa_lib import CHANCE, LONGEST_OPTION, Paper, Row, Study, main, open_race
 from tqa_lib.gennet import GENNET
+from tqa_lib.gennet.pretrained import PRETRAINED_GENNET
 
 study = Study(
     "gennet",
@@ -14,6 +15,28 @@ study = Study(
         # The controls never read the passage.
         Row("question", "question as the answer", {"selector.answer": "question"}, parent="full"),
         Row("options", "options alone", {"selector.answer": "none"}, parent="full"),
+        # Not in the paper: the same three steps, by pretrained models.
+        Row(
+            "pretrained",
+            "pretrained parts",
+            model=PRETRAINED_GENNET,
+            parent="question",
+            optional=True,
+        ),
+        Row(
+            "pretrained_no_passage",
+            "pretrained parts, w/o the passage",
+            {"evidence": "none"},
+            parent="pretrained",
+            optional=True,
+        ),
+        Row(
+            "leak",
+            "DELIBERATE LEAK, not a result",
+            {"evidence": "leaked"},
+            model=PRETRAINED_GENNET,
+            optional=True,
+        ),
     ],
     title="GenNet, Table 1: accuracy",
     data=open_race,

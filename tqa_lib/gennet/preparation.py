@@ -48,7 +48,7 @@ def prepare_task(config: CorpusConfig, data: Data) -> Path:
 
     def build(folder: Path) -> None:
         task = load_task(data)
-        train, dev = _shuffled(task.train), _shuffled(task.dev)
+        train, dev = shuffled_lessons(task.train), shuffled_lessons(task.dev)
         if not dev or data.split == "dev":  # The reported split chooses nothing.
             train, dev = _hold_out(train)
         if len(train) < 2:
@@ -225,7 +225,7 @@ def _covering(starts: list[int], begin: int, end: int) -> tuple[int, int]:
     return first, max(bisect.bisect_left(starts, end) - 1, first)
 
 
-def _shuffled(lessons: Iterable[Lesson]) -> list[Lesson]:
+def shuffled_lessons(lessons: Iterable[Lesson]) -> list[Lesson]:
     """An order that no seed changes, so that any first few are a fair sample."""
     asked = (lesson for lesson in lessons if lesson.questions)
     return sorted(asked, key=lambda lesson: (_lot(lesson.id), lesson.id))
