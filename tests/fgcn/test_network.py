@@ -10,7 +10,7 @@ from tests.fgcn.small import SMALL
 from tqa_lib.fgcn import FGCN
 from tqa_lib.fgcn.batches import collate
 from tqa_lib.fgcn.examples import EMPTY, READING
-from tqa_lib.fgcn.layers import Attention
+from tqa_lib.fgcn.layers import Attention, joined
 from tqa_lib.fgcn.network import Network
 from tqa_lib.training.arrays import Ragged
 from tqa_lib.training.loop import inference
@@ -54,7 +54,8 @@ class TestEquations:
             net.second_gcn.linear.weight.data = torch.tensor([[1.0, -3.0]])
         words = torch.tensor([[1.0], [2.0], [-4.0], [0.5], [-1.0]])
         with torch.no_grad():
-            return net.f_gcn(torch.cat([words] * 4), batch.contexts, batch.teaching)[0, :3].numpy()
+            nodes = net.f_gcn(torch.cat([words] * 4), batch.contexts, batch.teaching)
+        return joined(nodes)[0, :3].numpy()
 
     @staticmethod
     def propagated(a, b, c):
@@ -84,7 +85,7 @@ class TestEquations:
         nodes = torch.full((*batch.contexts.mask.shape, 1), 99.0)
         nodes[0, :3, 0] = torch.tensor([0.0, 1.0, 2.0])
         h = batch.questions._replace(values=torch.ones(len(batch.questions.values), 1))
-        attended, weights = attention(h, h, nodes, batch.contexts.mask, batch.context_readers)
+        attended, weights = attention(h, h, [nodes], batch.contexts.mask, batch.context_readers)
         assert weights[0, 0, :4].tolist() == pytest.approx([1 / 7, 2 / 7, 4 / 7, 0])
         assert attended.whole()[:2].flatten().tolist() == pytest.approx([10 / 7, 1, 0, 0])
 

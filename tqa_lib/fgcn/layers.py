@@ -3,6 +3,7 @@
 Shapes: U distinct words, G graphs, N slots for nodes in each, R readings, D features.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,10 +11,15 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 from torch_geometric.nn import SimpleConv
 
+from tqa_lib.fgcn import kernels
 from tqa_lib.fgcn.batches import NO_CHARACTER, Graphs, Readers, Words
 from tqa_lib.fgcn.lstm import BiLSTM, Repeated
 
 _MAX = 2  # The mode of torch.embedding_bag.
+
+Nodes = Sequence[Tensor]
+"""Features [G, N, D] in parts of equal width. A later part may cover only the first so many graphs,
+and stands for zeros in the others."""
 
 
 class CharCNN(nn.Module):
@@ -51,10 +57,10 @@ class GCN(nn.Module):
         return self._convolve(nodes.flatten(0, 1), graphs.edges, graphs)
 
     def _convolve(self, sources: Tensor, edges: Tensor, graphs: Graphs) -> Tensor:
-        sources = self.linear(sources)
+        sources = kernels.linear(sources, self.linear.weight)
         size = (len(sources), graphs.mask.numel())
         summed = self.propagate((sources, None), edges, graphs.weights.to(sources.dtype), size)
-        return summed.tanh().unflatten(0, graphs.mask.shape)
+        return kernels.tanh(summed).unflatten(0, graphs.mask.shape)
 
 
 class NodeRNN(nn.Module):
@@ -82,7 +88,7 @@ class Attention(nn.Module):
         self.answer = nn.Linear(inputs, width, bias=False)
 
     def forward(
-        self, h_q: Repeated, h_a: Repeated, nodes: Tensor, mask: Tensor, readers: Readers
+        self, h_q: Repeated, h_a: Repeated, nodes: Nodes, mask: Tensor, readers: Readers
     ) -> tuple[Repeated, Tensor]:
         """[Att_q; Att_a] as [R, 2D], and the weights [R, 2, N]; zeros for a reading with no graph.
 
@@ -90,7 +96,7 @@ class Attention(nn.Module):
         """
         queries = torch.cat([h_q.times(self.question.weight), h_a.times(self.answer.weight)], dim=1)
         queries = queries.index_select(0, readers.by_graph.flatten())
-        attended, weights = attend(queries.view(len(nodes), -1, self.width), nodes, mask)
+        attended, weights = attend(queries.view(len(mask), -1, self.width), nodes, mask)
 
         def by_reading(x: Tensor) -> Repeated:
             return Repeated(pad(x.view(readers.by_graph.numel(), -1), (0, 0, 0, 1)), readers.places)
@@ -105,26 +111,54 @@ def max_pool(x: Tensor, rows: Tensor, starts: Tensor) -> Tensor:
     return x.gather(0, winners)
 
 
-def attend(queries: Tensor, nodes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+def joined(nodes: Nodes) -> Tensor:
+    return torch.cat([_for_all(part, len(nodes[0])) for part in nodes], dim=2)
+
+
+def _for_all(part: Tensor, graphs: int) -> Tensor:
+    return part if len(part) == graphs else pad(part, (0, 0, 0, 0, 0, graphs - len(part)))
+
+
+def attend(queries: Tensor, nodes: Nodes, mask: Tensor) -> tuple[Tensor, Tensor]:
     """Dot-product attention of [G, Q, D] over [G, N, D]: the sums, and the weights [G, Q, N]."""
-    return _Attend.apply(queries, nodes, mask.unsqueeze(1))
+    return _Attend.apply(queries, mask.unsqueeze(1), *nodes)
 
 
 class _Attend(torch.autograd.Function):
     """Left to autograd, the nodes would get two large gradients, from thin and slow products."""
 
     @staticmethod
-    def forward(ctx: Any, queries: Tensor, nodes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        scores = torch.bmm(nodes, queries.mT).mT.masked_fill(~mask, -1e30)
-        weights = scores.softmax(dim=-1).mul_(mask)
-        ctx.save_for_backward(queries, nodes, weights)
+    def forward(ctx: Any, queries: Tensor, mask: Tensor, *nodes: Tensor) -> tuple[Tensor, Tensor]:
+        weights = _dots(queries, nodes).masked_fill_(~mask, -1e30).softmax(dim=-1).mul_(mask)
+        ctx.save_for_backward(queries, weights, *nodes)
         ctx.mark_non_differentiable(weights)
-        return torch.bmm(weights, nodes), weights
+        return _sums(weights, nodes), weights
 
     @staticmethod
-    def backward(ctx: Any, d_sums: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None]:
-        queries, nodes, weights = (saved.to(d_sums.dtype) for saved in ctx.saved_tensors)
-        d_scores = torch.bmm(nodes, d_sums.mT).mT.contiguous().mul_(weights)
+    def backward(ctx: Any, d_sums: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        queries, weights, *nodes = (saved.to(d_sums.dtype) for saved in ctx.saved_tensors)
+        d_scores = _dots(d_sums, nodes).mul_(weights)
         d_scores.addcmul_(weights, d_scores.sum(dim=2, keepdim=True), value=-1)
         shares, sources = torch.cat([weights, d_scores], dim=1), torch.cat([d_sums, queries], dim=1)
-        return torch.bmm(d_scores, nodes), torch.bmm(shares.mT, sources), None
+        d_nodes = (
+            torch.bmm(shares[: len(part)].mT, own[: len(part)])
+            for own, part in zip(sources.chunk(len(nodes), dim=2), nodes, strict=True)
+        )
+        return _sums(d_scores, nodes), None, *d_nodes
+
+
+def _dots(queries: Tensor, nodes: Nodes) -> Tensor:
+    """[G, Q, N]."""
+    dots, *later = (
+        torch.bmm(own[: len(part)], part.mT)
+        for own, part in zip(queries.chunk(len(nodes), dim=2), nodes, strict=True)
+    )
+    for each in later:
+        dots[: len(each)] += each
+    return dots
+
+
+def _sums(weights: Tensor, nodes: Nodes) -> Tensor:
+    """[G, Q, D]."""
+    sums = [torch.bmm(weights[: len(part)], part) for part in nodes]
+    return joined(sums) if len(sums) > 1 else sums[0]

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tqa_lib.fgcn import kernels
 from tqa_lib.training import devices
 from tqa_lib.training.arrays import Ragged, offsets_of, positions, roomy
 
@@ -55,8 +56,8 @@ class Repeated(NamedTuple):
     def times(self, weight: Tensor) -> Tensor:
         """As by a linear layer with this weight."""
         if len(self.values) >= len(self.places):
-            return nn.functional.linear(self.whole(), weight)
-        return nn.functional.linear(self.values, weight).index_select(0, self.places)
+            return kernels.linear(self.whole(), weight)
+        return kernels.linear(self.values, weight).index_select(0, self.places)
 
 
 Part = Tensor | Repeated | None
@@ -84,10 +85,13 @@ class BiLSTM(nn.Module):
             return self._fused(parts, packing)
         gates: Tensor = self.bias
         for part, weight in zip(parts, self.project, strict=True):
-            if isinstance(part, Repeated):
-                gates = (product := part.times(weight)).add_(gates.to(product.dtype))
-            elif part is not None:
-                gates = torch.addmm(gates, part, weight.T)
+            if part is not None:
+                product = (
+                    part.times(weight)
+                    if isinstance(part, Repeated)
+                    else kernels.linear(part, weight)
+                )
+                gates = product.add_(gates.to(product.dtype))
         gates = gates.view(-1, 4 * self.hidden).index_select(0, packing.inputs)
         gates = gates.view(-1, 2, 4, self.hidden)
         states = _Recurrence.apply(gates, self.recurrent.to(gates.dtype), packing.sizes)

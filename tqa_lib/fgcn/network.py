@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 
 from tqa_lib.fgcn.batches import Batch, Graphs, Texts
 from tqa_lib.fgcn.config import NetworkConfig
-from tqa_lib.fgcn.layers import GCN, Attention, CharCNN, NodeRNN, attend, max_pool
+from tqa_lib.fgcn.layers import GCN, Attention, CharCNN, NodeRNN, Nodes, attend, joined, max_pool
 from tqa_lib.fgcn.lstm import BiLSTM, Repeated
 from tqa_lib.training.dropout import Dropout
 
@@ -68,7 +68,7 @@ class Network(nn.Module):
             att_q, att_a = att_c.whole().chunk(2, dim=1)
         if graphs := batch.diagrams:
             h_qd, readers = self.diagram_encoder(words, graphs), batch.diagram_readers
-            att_qd, alpha_qd = self.diagram_attention(h_q, h_a, h_qd, graphs.mask, readers)  # (6)
+            att_qd, alpha_qd = self.diagram_attention(h_q, h_a, [h_qd], graphs.mask, readers)  # (6)
 
         states = self.rnn_s([h_q, h_a, att_q, att_a, att_qd], batch.problems)  # (7)
         scores = (states.float() * self.output.weight).sum(dim=1)  # Never in bfloat16, which ties.
@@ -80,15 +80,16 @@ class Network(nn.Module):
         states = self.rnn_c([inputs], texts.packing)
         return max_pool(states, torch.arange(len(states), device=states.device), texts.starts)
 
-    def f_gcn(self, words: Tensor, text: Graphs, teaching: Graphs | None) -> Tensor:
+    def f_gcn(self, words: Tensor, text: Graphs, teaching: Graphs | None) -> Nodes:
         """The features [G, N, context] of each context's nodes."""
         h = self.text_encoder(words, text)  # (2)
+        nodes = [h]
         if self.teaching_encoder is not None:
-            seen = h[:0]
+            seen = h.new_empty(0, *h.shape[1:])
             if teaching:
                 h_d = self.teaching_encoder(words, teaching)  # (2)
-                seen, _ = attend(h[: len(h_d)], h_d, teaching.mask)
-            h = torch.cat([h, pad(seen, (0, 0, 0, 0, 0, len(h) - len(seen)))], dim=2)  # (3)
+                seen, _ = attend(h[: len(h_d)], [h_d], teaching.mask)
+            nodes = [h, seen]  # (3)
         if self.second_gcn is not None:
-            h = self.second_gcn.again(h, text)  # (4)
-        return h
+            nodes = [self.second_gcn.again(joined(nodes), text)]  # (4)
+        return nodes
