@@ -228,4 +228,5 @@ def test_the_reference_has_every_public_name_and_no_other():
 @pytest.mark.parametrize("script", sorted(ROOT.glob("sweeps/*.py")), ids=lambda path: path.name)
 def test_scripts_that_users_copy_import_only_public_modules(script):
     modules = set(re.findall(r"^(?:from|import) (tqa_lib\S*)", script.read_text(), re.M))
-    assert modules <= {"tqa_lib", "tqa_lib.fgcn", "tqa_lib.gennet", "tqa_lib.reader"}
+    models = ("fgcn", "gennet", "gennet.pretrained", "reader")
+    assert modules <= {"tqa_lib", *(f"tqa_lib.{name}" for name in models)}
