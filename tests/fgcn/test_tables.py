@@ -18,6 +18,7 @@ CHANGES = {
     "no_ssoc": NO_SSOC,
     "no_fgcn_no_ssoc": NO_SSOC | {"encoder": "rnn"},
     "no_ssoc_long": {"ssoc.control": True},
+    "no_diagram_flag": {"diagram_flag": False},
     "no_q_flag": NO_SSOC | {"q_flag": False},
     "no_a_flag": NO_SSOC | {"a_flag": False},
     "no_flags": NO_SSOC | {"q_flag": False, "a_flag": False},

@@ -139,9 +139,12 @@ def test_in_a_search_on_tqa_the_score_is_of_the_held_out_lessons(tmp_path):
     assert not np.isin(Corpus.load(prepared).dev, Corpus.load(prepared).scored).any()
 
 
+TRAINED_ROWS = [row for row in study.rows if not row.optional]
+
+
 def test_each_row_shares_the_stages_that_it_does_not_change():
     base = change(GENNET.config, {"squad": squad.SAMPLE})
-    rows = {row.key: stages_of(change(base, row.changes)) for row in study.rows}
+    rows = {row.key: stages_of(change(base, row.changes)) for row in TRAINED_ROWS}
     full = rows["full"]
     assert list(full) == ["synthesiser", "extractor", "squad"]
     assert rows["span"] == {name: full[name] for name in ("extractor", "squad")}
@@ -153,7 +156,9 @@ def test_each_row_shares_the_stages_that_it_does_not_change():
 
 
 def test_tables_say_when_squad_was_not_given():
-    remarked = [row.key for row in study.rows if GENNET.caveat(change(GENNET.config, row.changes))]
+    remarked = [
+        row.key for row in TRAINED_ROWS if GENNET.caveat(change(GENNET.config, row.changes))
+    ]
     assert remarked == ["full", "tuned", "span"]
     assert not GENNET.caveat(change(GENNET.config, {"squad": squad.SAMPLE}))
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tests.engine.tracking.store import Store
-from tqa_lib.engine.tracking import sqlite_store
+from tqa_lib.engine.tracking.stores import sqlite_store
 
 
 @pytest.fixture

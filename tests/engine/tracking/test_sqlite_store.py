@@ -6,9 +6,9 @@ import sqlite3
 from contextlib import closing
 
 from tqa_lib.engine.tracking.captured import Point
-from tqa_lib.engine.tracking.client_store import ClientStore
-from tqa_lib.engine.tracking.run_store import DataInput
-from tqa_lib.engine.tracking.sqlite_store import SqliteStore, has_known_tables
+from tqa_lib.engine.tracking.stores.client_store import ClientStore
+from tqa_lib.engine.tracking.stores.run_store import DataInput
+from tqa_lib.engine.tracking.stores.sqlite_store import SqliteStore, has_known_tables
 
 VALUES = [(0, 1.5, 5), (2, math.nan, 6), (2, -math.inf, 4), (1, 9.0, 7), (0, 1.5, 5)]
 

@@ -17,7 +17,7 @@ from tqa_lib.base.files import remove
 from tqa_lib.engine.tracking.captured import Point
 from tqa_lib.engine.tracking.database import local_path
 from tqa_lib.engine.tracking.names import text
-from tqa_lib.engine.tracking.run_store import DataInput, RunStore, StoredRun
+from tqa_lib.engine.tracking.stores.run_store import DataInput, RunStore, StoredRun
 from tqa_lib.identity.hashing import digest
 from tqa_lib.spec.data import Data
 

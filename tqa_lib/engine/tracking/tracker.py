@@ -14,8 +14,8 @@ from tqa_lib.engine.tracking import database, names, relocation
 from tqa_lib.engine.tracking.contents import LOGGED_TAGS, Contents, milliseconds
 from tqa_lib.engine.tracking.descriptions import DESCRIPTION, run_page, runs_page, study_description
 from tqa_lib.engine.tracking.mirrored_run import MirroredRun
-from tqa_lib.engine.tracking.run_store import RunStore, StoredRun
-from tqa_lib.engine.tracking.sqlite_store import SqliteStore, has_known_tables
+from tqa_lib.engine.tracking.stores.run_store import RunStore, StoredRun
+from tqa_lib.engine.tracking.stores.sqlite_store import SqliteStore, has_known_tables
 from tqa_lib.engine.tracking.study_contents import CELLS, StudyContents
 from tqa_lib.engine.tracking.study_run import StudyRun
 
@@ -233,7 +233,7 @@ def needs_client(workspace: Workspace) -> bool:
 def _store(workspace: Workspace) -> RunStore:
     if not needs_client(workspace):
         return SqliteStore(workspace.database)
-    from tqa_lib.engine.tracking.client_store import ClientStore
+    from tqa_lib.engine.tracking.stores.client_store import ClientStore
 
     return ClientStore(database.tracking_uri(workspace))
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from tqa_lib.engine.tracking.captured import Point
 from tqa_lib.engine.tracking.database import sqlite_uri
-from tqa_lib.engine.tracking.run_store import DataInput, Experiment, StoredRun
+from tqa_lib.engine.tracking.stores.run_store import DataInput, Experiment, StoredRun
 
 REVISION = "f4a9b2c7d1e6"
 _TAG_LENGTH = 8000

@@ -16,7 +16,7 @@ from tqa_lib.engine.tracking.client import (
     RunTag,
     every_page,
 )
-from tqa_lib.engine.tracking.run_store import DataInput, Experiment, StoredRun
+from tqa_lib.engine.tracking.stores.run_store import DataInput, Experiment, StoredRun
 
 _DELETED = ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST")
 """What MLflow says of a run that its user has deleted, and of one that is gone for good."""

@@ -1,0 +1,1 @@
+"""The places that runs are written to, behind one interface."""
