@@ -48,8 +48,7 @@ bench: install
 	$(BIN)/python -m tqa_lib.text.pipeline en_core_web_lg
 	touch $@
 
-.venv/test-models: .venv/pipeline
+.venv/test-models: .venv/pipeline tests/hub_models.py
 	$(BIN)/python -m tqa_lib.text.pipeline en_core_web_sm
-	$(BIN)/python -m tqa_lib.reader google/flan-t5-small sentence-transformers/all-MiniLM-L6-v2 \
-	  google-t5/t5-small distilbert/distilbert-base-cased-distilled-squad
+	$(BIN)/python -m tests.hub_models
 	touch $@

@@ -2,6 +2,7 @@ import importlib.util
 
 import pytest
 
+from tests.hub_models import FLAN
 from tqa_lib import open_tqa
 
 if importlib.util.find_spec("transformers") is None:
@@ -26,5 +27,5 @@ def tiny(tmp_path_factory):
     shape = {"d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 2}
     config = transformers.T5Config(decoder_start_token_id=0, **shape)
     transformers.T5ForConditionalGeneration(config).save_pretrained(folder)
-    load_tokenizer("google/flan-t5-small").save_pretrained(folder)
+    load_tokenizer(FLAN).save_pretrained(folder)
     return folder

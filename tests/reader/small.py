@@ -1,11 +1,9 @@
 """Small configs and lessons for the reader's tests."""
 
+from tests.hub_models import FLAN, MINILM
 from tqa_lib import Lesson, Question
 from tqa_lib.engine.plan.settings.configs import changed
 from tqa_lib.reader import ReaderConfig
-
-FLAN = "google/flan-t5-small"
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def config(model=FLAN, changes=()):

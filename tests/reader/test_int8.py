@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.reader.small import FLAN, config, lesson, question
+from tests.hub_models import FLAN
+from tests.reader.small import config, lesson, question
 from tqa_lib import InputError
 from tqa_lib.reader import int8
 from tqa_lib.reader.model import Reader

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.reader.small import FLAN, config, lesson, question
+from tests.hub_models import FLAN
+from tests.reader.small import config, lesson, question
 from tqa_lib.reader.model import Reader, by_length
 from tqa_lib.reader.preparation import make_examples
 from tqa_lib.reader.pretrained import load_tokenizer

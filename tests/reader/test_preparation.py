@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
-from tests.reader.small import FLAN, config, lesson, question
+from tests.hub_models import FLAN, MINILM
+from tests.reader.small import config, lesson, question
 from tqa_lib import InputError, load_task
 from tqa_lib.qa.datasets.lessons import Diagram, TextBox
 from tqa_lib.reader import READER
@@ -66,3 +69,9 @@ def test_settings_that_change_no_prompt_share_the_prepared_folder(textbook):
     folder = READER.prepare(config(FLAN), textbook)
     assert READER.prepare(config(FLAN, {"train.lr": 0.1}), textbook) == folder
     assert READER.prepare(config(FLAN, {"diagram_text": False}), textbook) != folder
+
+
+def test_a_model_named_without_a_commit_is_recorded_with_one(textbook):
+    folder = READER.prepare(config(FLAN, {"retrieval.dense": 0.5}), textbook)
+    name, commit = json.loads((folder / "commits.json").read_bytes())["encoder"].split("@")
+    assert (name, len(commit)) == (MINILM, 40)

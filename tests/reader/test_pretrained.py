@@ -7,7 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import huggingface_hub.constants
 import pytest
 
-from tests.reader.small import FLAN, MINILM, config
+from tests.hub_models import FLAN, MINILM
+from tests.reader.small import config
 from tqa_lib import InputError
 from tqa_lib.engine.plan.settings.configs import Typed
 from tqa_lib.reader import READER
@@ -20,7 +21,7 @@ def test_a_missing_extra_is_named_before_any_trial(monkeypatch, textbook):
         READER.prepare(READER.config, textbook)
 
 
-@pytest.mark.parametrize("name", ["./no/such/folder", "nobody/nothing", f"{FLAN}@no-such-branch"])
+@pytest.mark.parametrize("name", ["./no/such/folder", "nobody/nothing", f"{MINILM}@no-such-branch"])
 def test_a_model_that_is_nowhere_is_named(monkeypatch, textbook, name):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(InputError, match=f"{name} is not a folder, and could not be fetched"):
@@ -53,8 +54,8 @@ def test_the_hub_is_asked_for_a_model_that_is_only_partly_cached(
 
 
 def test_a_pinned_name_stands_for_the_same_files():
-    assert pinned(FLAN) == pinned(pinned(FLAN)) != FLAN
-    assert fetch(pinned(FLAN)) == fetch(FLAN)
+    assert pinned(MINILM) == pinned(pinned(MINILM)) != MINILM
+    assert fetch(pinned(MINILM)) == fetch(MINILM)
 
 
 def test_an_encoder_cannot_be_the_reader(textbook):

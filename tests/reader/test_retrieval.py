@@ -1,6 +1,7 @@
 import pytest
 
-from tests.reader.small import MINILM, question
+from tests.hub_models import MINILM
+from tests.reader.small import question
 from tqa_lib.reader.config import RetrievalConfig
 from tqa_lib.reader.retrieval import Retriever
 

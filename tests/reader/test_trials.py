@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.hub_models import FLAN
 from tests.reader.small import config
 from tqa_lib import CHANCE, InputError, Trained, Trial, load_task
 from tqa_lib.qa.datasets.catalog import open_race
@@ -36,8 +37,7 @@ def test_zero_shot_flan_t5_beats_chance_on_the_questions_that_other_rows_get(run
         assert list(getattr(outcomes, names)) == list(getattr(chance, names))
     assert outcomes.mean() > chance.mean() + 0.25
     assert "answer_seconds" in outcomes.metrics
-    name, commit = json.loads((output / "reader.json").read_text())["commits"]["model"].split("@")
-    assert (name, len(commit)) == ("google/flan-t5-small", 40)
+    assert json.loads((output / "reader.json").read_text())["commits"]["model"] == FLAN
 
 
 def test_race_is_fine_tuned_on_and_scored(run, tiny):
