@@ -106,6 +106,12 @@ def test_the_gpu_check_tells_agreement_from_a_wrong_kernel(every):
     assert min(gpu.differences(wrong, "cpu")["float32"]) > gpu.TOLERANCES["float32"]
 
 
+@pytest.mark.parametrize("name", ["extractor", "extractor, tuned vectors"])
+def test_bfloat16_keeps_the_gradient_of_the_pointer(every, name):
+    _, gradient, _ = gpu.differences(every[name], "cpu")["bfloat16"]
+    assert gradient < 0.03
+
+
 def test_batches_made_ahead_come_in_order_and_bring_their_error():
     def batches():
         yield from range(5)

@@ -44,6 +44,11 @@ def ahead(batches: Iterable[T], device: str) -> Iterator[T]:
             yield batch
 
 
+def without_autocast(device: torch.device) -> torch.autocast:
+    """A block in which each operation keeps the precision of its inputs."""
+    return torch.autocast("cpu" if device.type == "meta" else device.type, enabled=False)
+
+
 @contextmanager
 def recurrent_kernel(device: torch.device) -> Iterator[None]:
     """A block that calls cuDNN's LSTM or GRU.
@@ -53,5 +58,5 @@ def recurrent_kernel(device: torch.device) -> Iterator[None]:
     with warnings.catch_warnings():
         # They copy weights that do not lie side by side, which at these sizes costs little.
         warnings.filterwarnings("ignore", "RNN module weights are not part")
-        with torch.autocast("cpu" if device.type == "meta" else device.type, enabled=False):
+        with without_autocast(device):
             yield

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from tqa_lib.gennet.batches import Reading
 from tqa_lib.gennet.config import Network
 from tqa_lib.gennet.corpus import Corpus
-from tqa_lib.gennet.networks.layers import Attention, Embedder
+from tqa_lib.gennet.networks.layers import Attention, Embedder, Memory
 from tqa_lib.gennet.networks.recurrent import BiGRU
 from tqa_lib.training import devices
 from tqa_lib.training.dropout import Dropout
@@ -48,14 +48,21 @@ class Extractor(nn.Module):
         question = self.pool.remember(questions_BQM, batch.questions.mask_BT)
         state_B1M, _ = self.pool(question, questions_BQM.new_ones(len(passage_of), 1, 1))
         passage = self.point.remember(self.dropout(matched_BPM), batch.passages.mask_BT[passage_of])
-        pointed_B1M, first_B1P = self.point(passage, state_B1M)
-        state_BM = self.advance(pointed_B1M[:, 0], state_B1M[:, 0])
-        _, last_B1P = self.point(passage, state_BM[:, None])
-        return torch.cat([first_B1P, last_B1P], dim=1).float()
+        return self._point(passage, state_B1M)
 
     def loss(self, batch: Reading, spans_B2: Tensor) -> Tensor:
         """The mean cross-entropy of the two pointers."""
         return nn.functional.cross_entropy(self(batch).flatten(0, 1), spans_B2.flatten())
+
+    def _point(self, passage: Memory, state_B1M: Tensor) -> Tensor:
+        """In float32, because the gradient is a sum over tokens that nearly cancels."""
+        passage = Memory(passage.states_BSM.float(), passage.keys_BSH.float(), passage.mask_BS)
+        state_B1M = state_B1M.float()
+        with devices.without_autocast(state_B1M.device):
+            pointed_B1M, first_B1P = self.point(passage, state_B1M)
+            state_BM = self.advance(pointed_B1M[:, 0], state_B1M[:, 0])
+            _, last_B1P = self.point(passage, state_BM[:, None])
+        return torch.cat([first_B1P, last_B1P], dim=1)
 
     def _attend(self, passages: Tensor, questions_BQM: Tensor, batch: Reading) -> Tensor:
         """Each passage token's summary of the question (B, P, M).
