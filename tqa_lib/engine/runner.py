@@ -62,7 +62,7 @@ class Runner:
         self._cleanup.callback(self._wind_up)  # last, so that no job's process is left
         self.launcher = Launcher(self.planner)
         self._cleanup.callback(self.launcher.stop)
-        self._interruption.catch(self._cleanup)
+        self._interruption.catch()
         return self
 
     def __exit__(self, *problem: Any) -> None:
@@ -186,7 +186,7 @@ class Runner:
         self._cleanup.callback(ray.shutdown)
         if self._ray:
             self._cleanup.enter_context(self._ray.watched(self._wind_up))
-        self._interruption.catch(self._cleanup)  # joining a cluster installs Ray's own handler
+        self._interruption.catch()  # joining a cluster installs Ray's own handler
         transfer = Transfer(
             self.workspace.store / "jobs", None if embedded else DriverDisk(), storage
         )

@@ -4,7 +4,6 @@ import os
 import signal
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
 from typing import Any
 
 from tqa_lib.base.errors import INTERRUPTED, INTERRUPTED_MESSAGE
@@ -21,14 +20,15 @@ class Interruption:
 
     def __init__(self, wind_up: Callable[[], None]) -> None:
         self._wind_up, self._has_come = wind_up, False
+        self._earlier: dict[int, Any] = {}
         self._last_resort = threading.Timer(_PATIENCE, self._abandon)
         self._last_resort.daemon = True
 
-    def catch(self, cleanup: ExitStack) -> None:
-        """Until `cleanup` is closed."""
+    def catch(self) -> None:
+        """Until `close`, so that a second SIGTERM cannot cut the winding up short."""
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
-                cleanup.callback(signal.signal, number, signal.signal(number, self._interrupt))
+                self._earlier.setdefault(number, signal.signal(number, self._interrupt))
 
     def check(self) -> None:
         """Raise again, in case Ray has swallowed it."""
@@ -37,6 +37,8 @@ class Interruption:
 
     def close(self) -> None:
         self._last_resort.cancel()
+        for number, handler in self._earlier.items():
+            signal.signal(number, handler)
 
     def _interrupt(self, number: int, _: Any) -> None:
         if number == signal.SIGTERM:
