@@ -46,6 +46,15 @@ def line_with(text, start):
     return next(line.split() for line in text.splitlines() if line.startswith(start))
 
 
+def test_an_override_is_not_claimed_for_a_model_that_may_lack_the_setting():
+    def note(*models):
+        rows = (row(f"k{n}", right(9, 20), model=model) for n, model in enumerate(models))
+        return render(study(*rows, overrides={"hidden": 64}), "text")
+
+    assert "Overrides in every row: hidden=64" in note("gru", "gru")
+    assert "Overrides in every row that has the setting: hidden=64" in note("gru", "t5")
+
+
 def test_text_shows_scores_published_figures_and_verdicts():
     text = render(ablation(overrides={"train.epochs": 2}, notes=("The code changed.",)), "text")
     assert "Quiz subset, val split: accuracy in %, mean ±sd over 3 seeds" in text

@@ -165,7 +165,8 @@ def _pairing(row: RowResults, rows: Mapping[str, RowResults], metric: str) -> It
 def notes(results: Results, names: Mapping[str, str]) -> Iterator[str]:
     """What concerns the whole table."""
     if results.overrides:
-        yield f"Overrides in every row: {settings(results.overrides)}"
+        where = " that has the setting" * (len({row.model for row in results.rows}) > 1)
+        yield f"Overrides in every row{where}: {settings(results.overrides)}"
     yield from _on_tuning(results.tuning) if results.tuning else ()
     yield from _mixed_code(results, names)
     yield from _doubtful_scores(results)
