@@ -32,6 +32,8 @@ _IMPATIENT = {
     "RAY_health_check_failure_threshold": "2",
     "RAY_gcs_rpc_server_reconnect_timeout_s": "20",
 }
+# Ray would start a Python for every CPU, and most of the CPUs here are never used.
+_LEAN = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 # Keeps a worker from joining. The autoscaler's logins are interactive ones.
 _GATE = "[[ $- != *i* ]] || while [[ -e ~/not-yet ]]; do sleep 1; done\n"
 
@@ -42,8 +44,8 @@ class Cluster:
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
 
         def node(name, **resources):
-            variables = _OFFLINE | _IMPATIENT | {"RAY_OVERRIDE_RESOURCES": json.dumps(resources)}
-            return Host(name, folder, key, **variables)
+            variables = {"RAY_OVERRIDE_RESOURCES": json.dumps(resources)}
+            return Host(name, folder, key, **_OFFLINE, **_IMPATIENT, **_LEAN, **variables)
 
         self.laptop = Host("laptop", folder, key)
         self.head = node("head", CPU=1, GPU=0)

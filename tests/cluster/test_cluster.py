@@ -278,6 +278,8 @@ def test_ray_down_ends_every_process_and_loses_no_results(cluster, table2):
     assert "cannot join the Ray cluster" in cluster.on_head(f"{PROBE} --set label=x", status=2)
     wait_until(lambda: all(map(is_quiet, (cluster.head, *cluster.workers))))
 
+    for worker in cluster.workers:
+        (worker.home / "not-yet").touch()  # stored results need no worker
     cluster.ray("up -y cluster.yaml")
     again = table_in(cluster.on_head(TABLE2))
     assert again["trials"] == {"run": 0, "reused": 2, "failed": 0}
