@@ -36,6 +36,7 @@ REPORTED = [
     ("docs/results.md", "GenNet on RACE", "gennet"),
     ("docs/results.md", "Search", "search"),
     ("docs/results.md", "The pretrained reader", "reader"),
+    ("docs/results.md", "From hybrid to best", "reader-best"),
 ]
 FGCN_ROW = "f-GCN, Table 2's full model"
 
