@@ -32,7 +32,7 @@ def test_rows_are_compared_on_their_common_examples_and_costed_on_their_own():
     assert re.search(r"\ndemo:gcn +50.00\n", text) and re.search(r"\nAll +\+50.00 ", text)
     assert "on the 2 examples that both rows have; demo:gcn was scored on 4" in text
     assert re.search(r"demo:gcn +1.5 min +1.5 h +500 ms\n", text)
-    assert "demo:gcn ran on a CPU" in text
+    assert "demo:gcn ran on a CPU" in text and "leave out preparing the data" in text
     assert "published" not in text
 
 

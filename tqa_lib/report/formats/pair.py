@@ -179,6 +179,7 @@ def _difference_and_cost(summary: Summary, style: Style) -> Iterator[Grid]:
         for key, spent in summary.costs.items()
         if spent.hardware
     ]
+    notes.append("These times leave out preparing the data.")
     yield Grid("Time for one seed", header, [lines], notes=notes)
 
 
