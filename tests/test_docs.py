@@ -31,6 +31,7 @@ REPORTED = [
     ("docs/results.md", "With as many seeds as it needs", "gcn_propagation-auto"),
     ("docs/results.md", "With every row tuned", "gcn_propagation-tuned"),
     ("docs/results.md", "Table 2", "table2"),
+    ("docs/results.md", "Do diagram labels mislead the flags?", "table2-held-out"),
     ("docs/results.md", "Table 3", "table3"),
     ("docs/results.md", "Table 4", "table4"),
     ("docs/results.md", "GenNet on RACE", "gennet"),
