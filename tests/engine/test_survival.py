@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from collections import Counter
 from contextlib import closing
 
@@ -16,13 +17,19 @@ from tests.engine.tracking.store import linked_runs
 from tests.lab import all_gone, free_port, is_listening, means, wait_until
 
 
-def stop_while_holding(lab, number, *flags, **env):
-    """Signal a sweep, as a terminal would, once a trial has two epochs behind it."""
+def start_holding(lab, *flags, **env):
+    """A sweep in which a trial waits with two epochs behind it."""
     (lab.folder / "hold").touch()
     before = len(lab.trace("holding"))
     driver = lab.start(*flags, **env)
     wait_until(lambda: len(lab.trace("holding")) > before + 10 or driver.poll() is not None)
     assert driver.poll() is None, driver.communicate()[1]
+    return driver
+
+
+def stop_while_holding(lab, number, *flags, **env):
+    """Signal a sweep as a terminal would."""
+    driver = start_holding(lab, *flags, **env)
     processes = driver.children(recursive=True)
     os.killpg(driver.pid, number)
     lab.finish(driver, 130 if number == signal.SIGINT else -number)
@@ -42,6 +49,15 @@ def test_ctrl_c_and_sigkill_cost_no_finished_epoch(lab):
     for run in lab.runs("trial").values():
         history = lab.mlflow().get_metric_history(run.info.run_id, "loss")
         assert sorted(metric.step for metric in history) == [1, 2, 3, 4]
+
+
+def test_sigterm_may_come_again_at_any_moment_of_the_winding_up(lab):
+    driver = start_holding(lab, "--seeds", "1", "--rows", "base")
+    while driver.poll() is None:
+        driver.terminate()
+        time.sleep(0.001)
+    assert driver.communicate()[1].count("Interrupted.") == 1
+    assert {run.info.status for run in lab.runs("trial").values()} == {"KILLED"}
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, Self
 
+from tqa_lib.base import files
 from tqa_lib.base.errors import InputError
 from tqa_lib.base.imports import without_collecting
 from tqa_lib.base.progress import console
@@ -46,7 +47,7 @@ class Runner:
         self.display = Display(self.workspace, Estimates(self.workspace, reuse.finished))
         self.schedule.listeners += [self.display.show, self._mark]
         self._cleanup = ExitStack()
-        self._interruption = Interruption(self._wind_up)
+        self._interruption = Interruption(self._abandon)
         self._winding_up = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -186,7 +187,6 @@ class Runner:
         self._cleanup.callback(ray.shutdown)
         if self._ray:
             self._cleanup.enter_context(self._ray.watched(self._wind_up))
-        self._interruption.catch()  # joining a cluster installs Ray's own handler
         transfer = Transfer(
             self.workspace.store / "jobs", None if embedded else DriverDisk(), storage
         )
@@ -206,6 +206,11 @@ class Runner:
         if self._ray:
             self._ray.check()
         self.display.tick()
+
+    def _abandon(self) -> None:
+        """A scheduler has also ended the fork server, which would have removed its own folder."""
+        self._wind_up()
+        files.remove(self.launcher.folder)
 
     def _wind_up(self) -> None:
         with self._winding_up:

@@ -1,21 +1,41 @@
 import signal
+import time
 
 import pytest
 
 from tqa_lib.engine.backend.interruption import Interruption
 
 
-def test_a_second_sigterm_does_not_reach_the_handler_that_ray_installed():
-    before, heard = signal.getsignal(signal.SIGTERM), []
+@pytest.fixture
+def heard():
+    """What reaches the handler that the program had before its sweep."""
+    numbers = []
+    before = signal.signal(signal.SIGTERM, lambda number, _: numbers.append(number))
+    yield numbers
+    signal.signal(signal.SIGTERM, before)
+
+
+def test_a_repeated_sigterm_is_ignored_until_a_moment_after_the_sweep(heard, monkeypatch):
     interruption = Interruption(wind_up=lambda: None)
     try:
-        interruption.catch()
-        signal.signal(signal.SIGTERM, lambda *_: heard.append("Ray"))
         interruption.catch()
         with pytest.raises(KeyboardInterrupt):
             signal.raise_signal(signal.SIGTERM)
         signal.raise_signal(signal.SIGTERM)
     finally:
         interruption.close()
+    signal.raise_signal(signal.SIGTERM)
     assert not heard
-    assert signal.getsignal(signal.SIGTERM) is before
+
+    later = time.monotonic() + 60
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    signal.raise_signal(signal.SIGTERM)
+    assert heard == [signal.SIGTERM]
+
+
+def test_a_sweep_that_was_not_terminated_gives_sigterm_back_at_once(heard):
+    interruption = Interruption(wind_up=lambda: None)
+    interruption.catch()
+    interruption.close()
+    signal.raise_signal(signal.SIGTERM)
+    assert heard == [signal.SIGTERM]

@@ -27,7 +27,8 @@ def connect(address: str, *, embedded: bool) -> None:
     try:
         if not embedded and address != "auto":
             _check(address)
-        ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **where)
+        with ray_internals.keeping_signal_handlers():
+            ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **where)
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(f"cannot join the Ray cluster at {address}: {reason}") from error

@@ -8,6 +8,8 @@ nothing of this project.
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -60,6 +62,24 @@ def start_lean_node(**parameters: Any) -> Any:
     if is_head := "gcs_address" not in parameters:
         parameters["_system_config"] = _UNUSED_BY_TUNE
     return Node(RayParams(**parameters), head=is_head, shutdown_at_exit=False)
+
+
+@contextmanager
+def keeping_signal_handlers() -> Iterator[None]:
+    """A block in which to join a cluster, so that SIGTERM stays with the caller's handler.
+
+    Ray would install one handler in Python and one in C++. On leaving the cluster it would undo the
+    latter by restoring the default action, and SIGTERM would then kill a sweep that is winding up.
+    """
+    from ray._private import ray_constants, utils
+
+    usual = utils.set_sigterm_handler, ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER
+    utils.set_sigterm_handler = lambda _: None
+    ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = True
+    try:
+        yield
+    finally:
+        utils.set_sigterm_handler, ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = usual
 
 
 def shorten_tunes_naps() -> None:
