@@ -25,6 +25,13 @@ def slurm(tmp_path_factory):
         cluster.halt()
 
 
+@pytest.fixture(autouse=True)
+def empty_queue(slurm):
+    """The jobs of a test that has failed would keep the next one's waiting."""
+    yield
+    slurm.head.run("scancel --me")
+
+
 def sweep(label, hold, seeds):
     settings = f"--set label={label} --set hold={hold} --seeds {seeds}"
     return f"python sweep.py {settings} --workspace {label} --format json"
@@ -37,7 +44,7 @@ def table(output):
 def leftovers(slurm):
     look = "ps -e -o comm= | grep -E 'raylet|gcs_server|ray::|python'; true"
     processes = "".join(host.run(look) for host in slurm.hosts)
-    return processes or list(slurm.head.disk.glob("tmp/tqa-*"))
+    return processes or [path for host in slurm.hosts for path in host.disk.glob("tmp/tqa-*")]
 
 
 def test_a_job_keeps_to_its_allocation_spares_its_neighbour_and_goes_on_when_requeued(slurm):

@@ -1,5 +1,6 @@
 """Seeing one job through on a worker: its inputs fetched, its process watched, its result kept."""
 
+import os
 import platform
 import shutil
 import time
@@ -13,6 +14,7 @@ from tqa_lib.base import files
 from tqa_lib.engine.backend import checkpoints
 from tqa_lib.engine.backend.collisions import Neighbours
 from tqa_lib.engine.backend.job_inputs import Ending, JobInputs, Progress, SweepInputs
+from tqa_lib.engine.backend.nodes.slurm_node import FOLDER_VARIABLE
 from tqa_lib.engine.backend.process import messages
 from tqa_lib.engine.backend.process.client import JobProcess
 from tqa_lib.engine.backend.process.messages import Failed, Reported, Returned, Task
@@ -87,7 +89,8 @@ class Supervisor:
         sweep = self._sweep
         if not sweep.snapshot or sweep.transfer.is_at_driver():
             return sweep.socket
-        folder = Path(f"{sweep.socket.parent}-worker")
+        drivers = sweep.socket.parent
+        folder = Path(os.environ.get(FOLDER_VARIABLE, drivers.parent), f"{drivers.name}-worker")
         return server_here(folder, sweep.transfer.receive(sweep.snapshot), sweep.variables)
 
     def _task(self, resumed: Path | None) -> Task:

@@ -18,6 +18,8 @@ from tqa_lib.base.plurals import plural
 from tqa_lib.engine.backend.nodes import ray_internals
 
 JOINED = "Ray has "
+FOLDER_VARIABLE = "TQA_NODE_FOLDER"
+"""Tells the node's workers of a folder that is removed when the job ends."""
 _RANKS = ("LOCALID", "NODEID", "NPROCS", "NTASKS", "NTASKS_PER_NODE", "PROCID", "STEP_NUM_TASKS")
 
 
@@ -41,6 +43,7 @@ def _serve(folder: str, address: str, head: str = "") -> None:
     cpus, gpus = int(os.environ["SLURM_CPUS_ON_NODE"]), int(os.environ.get("SLURM_GPUS_ON_NODE", 0))
     for variable in os.environ.keys() - without_ranks(os.environ).keys():
         del os.environ[variable]
+    os.environ[FOLDER_VARIABLE] = folder
     if head:
         socket.create_connection((host, int(port)), timeout=20).close()  # Ray would try for minutes
     ray_internals.start_lean_node(
