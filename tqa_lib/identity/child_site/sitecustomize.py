@@ -17,11 +17,21 @@ def _run(spec: Any) -> Any:
     return module
 
 
+def _load_package(name: str, folder: Path) -> Any:
+    """Without its parents, and without leaving it among the program's modules."""
+    spec: Any = importlib.util.spec_from_file_location(name, folder / "__init__.py")
+    package = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+    for loaded in [each for each in sys.modules if each.partition(".")[0] == name]:
+        del sys.modules[loaded]
+    return package
+
+
 def _start(here: Path) -> None:
     elsewhere = [folder for folder in sys.path if folder != str(here)]
     if hidden := importlib.machinery.PathFinder.find_spec("sitecustomize", elsewhere):
         _run(hidden)
-    observer = _run(importlib.util.spec_from_file_location("observer", here.parent / "observer.py"))
+    observer = _load_package("_tqa_observer", here.parent / "observer")
     settings = json.loads(os.environ.get(observer.VARIABLE, "[]"))
     if settings and Path(settings[0]).parent.is_dir():
         observer.log_to(*settings)
