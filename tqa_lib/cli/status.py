@@ -2,6 +2,8 @@
 
 import errno
 import io
+import os
+import select
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +11,8 @@ from pathlib import Path
 from tqa_lib.base.errors import INTERRUPTED, INTERRUPTED_MESSAGE, InputError, TrialError
 
 DONE, TRIALS_FAILED, BAD_INPUT = 0, 1, 2
+_UNREAD = 141
+"""What a shell reports for any program that writes to a closed pipe."""
 _UNWRITABLE = (errno.EACCES, errno.EDQUOT, errno.ENOTDIR, errno.EPERM, errno.EROFS)
 
 
@@ -17,13 +21,26 @@ def exit_status(command: Callable[[], int | None]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a table is not lost to a "±"
     try:
-        return command() or DONE
+        status = command() or DONE
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a script's own stream may lack `flush`
+            sys.stdout.flush()
+        return status
     except (InputError, OSError, TrialError) as error:
+        if isinstance(error, BrokenPipeError) and _output_is_closed():
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python flushes again at its exit
+            return _UNREAD
         print(f"error: {error}{_advice(error)}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print(INTERRUPTED_MESSAGE, file=sys.stderr)
         return INTERRUPTED
+
+
+def _output_is_closed() -> bool:
+    """As after `| head`. Any other broken pipe is a fault to report."""
+    watcher = select.poll()
+    watcher.register(1, select.POLLOUT)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in watcher.poll(0))
 
 
 def _advice(error: BaseException) -> str:

@@ -1,7 +1,6 @@
 """`tqa logs`: what a row's trials have printed."""
 
 import argparse
-import os
 import sys
 
 from tqa_lib.cli import flags
@@ -26,8 +25,4 @@ def _run(args: argparse.Namespace) -> None:
 
     require_store(workspace := Workspace(args.workspace))
     trials = find_trials(args.reference.strip(), workspace, args.seed)
-    try:
-        sys.stdout.writelines(read_logs(trials, workspace))
-        sys.stdout.flush()
-    except BrokenPipeError:  # as after `| head`. Python would flush again at its exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.stdout.writelines(read_logs(trials, workspace))
