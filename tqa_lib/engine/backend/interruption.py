@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from tqa_lib.base.errors import INTERRUPTED, INTERRUPTED_MESSAGE
 from tqa_lib.base.progress import console
@@ -57,14 +57,19 @@ class Interruption:
         raise KeyboardInterrupt
 
     def _abandon(self) -> None:
-        if not self._leaving.acquire(blocking=False):
-            return
-        try:
-            self._wind_up()
-        finally:
-            console.show_cursor()  # a progress bar may have hidden it
-            console.print(INTERRUPTED_MESSAGE)
-            os._exit(INTERRUPTED)
+        if self._leaving.acquire(blocking=False):
+            exit_after(self._wind_up, message=INTERRUPTED_MESSAGE, status=INTERRUPTED)
+
+
+def exit_after(*steps: Callable[[], None], message: str, status: int) -> NoReturn:
+    """End the process from any thread, even if a step fails or the main thread is stuck in Ray."""
+    try:
+        for step in steps:
+            step()
+    finally:
+        console.show_cursor()  # a progress bar may have hidden it
+        console.print(message)
+        os._exit(status)
 
 
 def _ignore_for_a_moment(number: int, then: Any) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from tqa_lib.base.cache import cache_home
-from tqa_lib.base.progress import console
+from tqa_lib.engine.backend.interruption import exit_after
 from tqa_lib.engine.backend.nodes import keeper, ray_internals
 from tqa_lib.engine.backend.nodes.keeper import LOOPBACK
 from tqa_lib.engine.backend.placement import usable_cpus
@@ -81,7 +81,7 @@ class EmbeddedRay:
                 if in_main_thread:
                     _thread.interrupt_main()
             if not left.wait(0.5) and leaving.acquire(blocking=False):
-                self._abandon(wind_up)
+                exit_after(self.stop, wind_up, message=f"error: {self._complaint()}", status=2)
 
         def hush(failure: Any) -> None:
             """Ray's own threads may notice its death first, and would each print a traceback."""
@@ -121,15 +121,6 @@ class EmbeddedRay:
             f"Ray's {self._death} process was killed, perhaps for lack of memory."
             " Finished results are kept; run the same command to go on."
         )
-
-    def _abandon(self, wind_up: Callable[[], None]) -> None:
-        try:
-            self.stop()
-            wind_up()
-        finally:
-            console.show_cursor()  # a progress bar may have hidden it
-            console.print(f"error: {self._complaint()}")
-            os._exit(2)
 
 
 def _options(folder: Path) -> str:
