@@ -3,6 +3,7 @@
 import ast
 import inspect
 import os
+import signal
 import subprocess
 import sys
 from importlib.metadata import version
@@ -11,7 +12,7 @@ from pathlib import Path
 import ray
 from ray._common import constants
 from ray._common.usage import usage_lib
-from ray._private import node, ray_constants, services
+from ray._private import node, ray_constants, services, utils
 from ray.tune.execution.tune_controller import TuneController
 
 from tests.lab import ROOT
@@ -63,6 +64,17 @@ def test_the_autoscalers_file_is_read_from_its_flags():
         found = [ray_internals.autoscaler_file(f"127.0.0.1:{port}") for port in (1, 2)]
         autoscaler.communicate(b"\n")
     assert found == [Path("/a=b.yaml"), None]
+
+
+def test_both_of_rays_sigterm_handlers_are_installed_where_they_are_turned_off():
+    assert "utils.set_sigterm_handler(" in inspect.getsource(ray.init)
+    assert b"RAY_DISABLE_FAILURE_SIGNAL_HANDLER" in Path(ray._raylet.__file__).read_bytes()
+    handler, install = signal.getsignal(signal.SIGTERM), utils.set_sigterm_handler
+    with ray_internals.keeping_signal_handlers():
+        utils.set_sigterm_handler(signal.SIG_IGN)
+        assert ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER
+    assert (signal.getsignal(signal.SIGTERM), utils.set_sigterm_handler) == (handler, install)
+    assert not ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER
 
 
 def test_the_servers_and_the_nap_that_are_left_out_are_where_they_were():
