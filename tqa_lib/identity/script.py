@@ -13,76 +13,27 @@ import sys
 import time
 from collections import ChainMap, Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from tqa_lib.identity import packages, prelude
+from tqa_lib.identity.code import SCRIPT, Code, Source
 from tqa_lib.identity.devices import found_devices, is_device
 from tqa_lib.identity.hashing import digest
-from tqa_lib.identity.normalise import EVERYTHING, Chain, Normalised, normalise
+from tqa_lib.identity.normalise import EVERYTHING, Normalised, normalise
 from tqa_lib.identity.observer.paths import is_volatile, is_within
 from tqa_lib.identity.project import LIBRARY, Project, file_of, is_models, is_users
 from tqa_lib.identity.sources import Sources
+from tqa_lib.identity.syntax import Chain
+from tqa_lib.identity.torch_settings import changed_settings
 from tqa_lib.identity.values import Hashed, Hasher, Namespace, follow
 
-SCRIPT = "__main__"
 FLAGS = "the script's own flags"
 
 _READS_FLAGS = re.compile(r"\b(argv|parse_args|parse_known_args)\b")
-
-
-@dataclass(frozen=True)
-class Source:
-    """What counted of a file, in a form that can be checked without running anything."""
-
-    file: str
-    needed: tuple[str, ...]
-    is_script: bool
-    digest: str
-
-    def is_unchanged(self, project: Project) -> bool:
-        with suppress(OSError, SyntaxError, ValueError):
-            source = Path(project.path(self.file)).read_bytes()
-            now = normalise(source, frozenset(self.needed), self.is_script)
-            return digest(now.text) == self.digest
-        return False
-
-
-@dataclass(frozen=True)
-class Code:
-    """The code and state that can reach some functions."""
-
-    parts: dict[str, str]
-    """Digests by label: a module's name for its source, and `module:name` for a value."""
-    sources: tuple[Source, ...]
-    strings: frozenset[str]
-    libraries: frozenset[str]
-    """The modules that its values come from."""
-    unknown: tuple[str, ...]
-    """What in it may have come from a file before anyone was watching."""
-    opened: frozenset[str]
-    """The files that the script has read into a library's state, or still holds open.
-
-    No job is seen to open them, and no value that can be hashed has their content.
-    """
-    imports: frozenset[str]
-    """The modules that it imports when it is called."""
-    sets_threads: bool
-    """Whether the user's code chooses how many threads torch uses."""
-    home: str = SCRIPT
-    """The module that defines its first function."""
-
-    @functools.cached_property
-    def digest(self) -> str:
-        """The same whether that module is the script, or is imported by another."""
-        roles = {SCRIPT: "the script", self.home: SCRIPT}
-        labels = (label.partition(":") for label in self.parts)
-        named = [roles.get(module, module) + colon + name for module, colon, name in labels]
-        return digest(dict(zip(named, self.parts.values(), strict=True)))
 
 
 class Script:
@@ -344,18 +295,7 @@ class Script:
 
     @functools.cached_property
     def _settings(self) -> dict[str, str]:
-        """The settings of torch that change numbers, where they are not its defaults."""
-        if "torch" not in self.loaded:
-            return {}
-        torch = sys.modules["torch"]
-        settings = {
-            "default dtype": (torch.get_default_dtype(), torch.float32),
-            "default device": (torch.get_default_device().type == "meta", False),
-            "grad mode": (torch.is_grad_enabled(), True),
-            "deterministic mode": (torch.are_deterministic_algorithms_enabled(), False),
-            "matmul precision": (_matmul_precision(torch.backends.cuda.matmul), "none"),
-        }
-        return {f"torch's {k}": str(now) for k, (now, usual) in settings.items() if now != usual}
+        return changed_settings() if "torch" in self.loaded else {}
 
     def _aliases(self) -> dict[str, str]:
         """So that renaming the script or moving the project changes no value."""
@@ -398,10 +338,3 @@ def _installed_package(root: Any) -> str:
     file = file_of(sys.modules.get(top))
     is_theirs = "-packages/" in file and top != LIBRARY.name and inspect.isfunction(defined)
     return file.removesuffix("/__init__.py") if is_theirs else ""
-
-
-def _matmul_precision(matmul: Any) -> str:
-    """Before 2.9, torch had only the switch for TF32."""
-    with suppress(AttributeError, AssertionError):
-        return str(matmul.fp32_precision)
-    return "tf32" if matmul.allow_tf32 else "none"

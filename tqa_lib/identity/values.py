@@ -22,8 +22,9 @@ from typing import Any
 
 import numpy as np
 
-from tqa_lib.identity.normalise import EVERYTHING, Chain
+from tqa_lib.identity.normalise import EVERYTHING
 from tqa_lib.identity.project import file_of, is_users
+from tqa_lib.identity.syntax import Chain
 
 Namespace = dict[str, Any]
 

@@ -24,7 +24,7 @@ from tqa_lib.spec.program import FOLD
 _ALIKE = "Every run scored the same in all its folds. Check that the fold reaches the training."
 
 
-def pooled(folds: Sequence[Results]) -> Results:
+def pooled_folds(folds: Sequence[Results]) -> Results:
     """Without cross-validation there is one, which stays as it is."""
     if (first := folds[0]).data.fold is None:
         return first

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tqa_lib.engine.plan.recipes import Recipe
+from tqa_lib.identity.code import Code
 from tqa_lib.identity.revisions import Tree
-from tqa_lib.identity.script import Code
 from tqa_lib.spec.data import Data
 from tqa_lib.spec.model import Model
 from tqa_lib.spec.program import Program

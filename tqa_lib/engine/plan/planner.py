@@ -20,10 +20,11 @@ from tqa_lib.engine.store.workspace import Workspace
 from tqa_lib.engine.store.written import Ledger
 from tqa_lib.identity import prelude
 from tqa_lib.identity.changes import ANY_CONTENT, Present
+from tqa_lib.identity.code import Code
 from tqa_lib.identity.hashing import digest
 from tqa_lib.identity.observer.paths import is_within
 from tqa_lib.identity.revisions import Tree
-from tqa_lib.identity.script import Code, Script
+from tqa_lib.identity.script import Script
 from tqa_lib.identity.snapshot import CODE
 from tqa_lib.identity.values import Hashed
 from tqa_lib.spec.data import Data

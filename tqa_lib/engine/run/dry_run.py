@@ -52,9 +52,8 @@ class DryRun:
             return json.dumps(summary | {"rows": rows}, indent=2)
         trials, stages = summary["trials"], summary["stages"]["run"]
         tuning = f" ({summary['tuning']['run']} for tuning)" if self._untuned else ""
-        folds = f", {manifest.data.folds} folds" * bool(manifest.data.folds)
         lines = [
-            f"{manifest.title}, on {manifest.data.name} ({manifest.data.split}{folds})\n",
+            f"{manifest.title}, on {manifest.data_name}\n",
             tabulate(summary["rows"], headers="keys", disable_numparse=True),
             f"\nTrials to run: {trials['run']}{tuning}, reused: {trials['reused']}."
             f" Stages to run: {stages}.",

@@ -16,7 +16,7 @@ from tqa_lib.engine.store.since import Since
 from tqa_lib.engine.store.workspace import Folder, Workspace, load
 from tqa_lib.identity.changes import in_brief
 from tqa_lib.reading.rules import Rules
-from tqa_lib.report.folds import pooled
+from tqa_lib.report.folds import pooled_folds
 from tqa_lib.report.results import (
     Across,
     BaselineResults,
@@ -103,7 +103,7 @@ def whole_table(manifests: Sequence[Manifest], parts: Sequence[Results]) -> Resu
     folds: dict[str, list[Results]] = defaultdict(list)
     for manifest, part in zip(manifests, parts, strict=True):
         folds[manifest.across.value if manifest.across else ""].append(part)
-    whole = {value: pooled(own) for value, own in folds.items()}
+    whole = {value: pooled_folds(own) for value, own in folds.items()}
     return Across(across.setting, whole) if (across := manifests[0].across) else whole[""]
 
 

@@ -10,8 +10,8 @@ import pydantic
 from tqa_lib.base import migrations
 from tqa_lib.engine.store.records import STORED_NAMES
 from tqa_lib.engine.store.workspace import Workspace, file_name, load
+from tqa_lib.identity.code import Source
 from tqa_lib.identity.hashing import digest
-from tqa_lib.identity.script import Source
 from tqa_lib.reading.rules import Rules
 from tqa_lib.report.results import Stop, Sweep, Tuned, Tuning
 from tqa_lib.spec.data import Data
@@ -118,6 +118,12 @@ class Manifest(pydantic.BaseModel):
         """Such as `cora/fold0/`, to tell its rows from those of the table's other manifests."""
         fold = f"fold{self.data.fold}/" * (self.data.fold is not None)
         return f"{self.across.value}/{fold}" if self.across else fold
+
+    @property
+    def data_name(self) -> str:
+        """Such as "TQA subset (val, 3 folds)"."""
+        folds = f", {self.data.folds} folds" * bool(self.data.folds)
+        return self.data.name if self.imported else f"{self.data.name} ({self.data.split}{folds})"
 
     def folder(self, workspace: Workspace) -> Path:
         """Holds the link to the MLflow run that shows the latest table with its key."""

@@ -14,9 +14,9 @@ from tqa_lib.base import files, formats, migrations
 from tqa_lib.base.errors import InputError
 from tqa_lib.base.locks import OTHER_WORKSPACE, require_locks
 from tqa_lib.engine.store.records import Record, Result, StoredOutcomes
+from tqa_lib.identity.code import Code
 from tqa_lib.identity.hashing import digest
 from tqa_lib.identity.inputs import Inputs
-from tqa_lib.identity.script import Code
 
 ATTEMPT = "attempt"
 """The folder that keeps the log of a job that did not finish."""

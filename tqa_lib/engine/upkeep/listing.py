@@ -11,7 +11,7 @@ from tqa_lib.engine.store.manifests import stored_tables, tuned_name
 from tqa_lib.engine.store.queries import find_tables
 from tqa_lib.engine.store.workspace import Workspace
 from tqa_lib.engine.upkeep.artifacts import files_under, own_places
-from tqa_lib.engine.upkeep.status import data_name, joined
+from tqa_lib.engine.upkeep.status import joined
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def list_tables(workspace: Workspace, name: str | None) -> list[Entry]:
                         if row.trials or manifest.imported
                     )
                 ),
-                data=data_name(manifest),
+                data=manifest.data_name,
                 overrides=clean_settings(manifest.overrides),
             )
         )

@@ -35,7 +35,7 @@ from tqa_lib.engine.store.written import Ledger
 from tqa_lib.engine.tracking.study_run import StudyRun
 from tqa_lib.engine.upkeep.incoming_jobs import IncomingJobs, copy_inputs, copy_missing
 from tqa_lib.engine.upkeep.incoming_searches import bring_search
-from tqa_lib.engine.upkeep.status import data_name, joined
+from tqa_lib.engine.upkeep.status import joined
 from tqa_lib.engine.upkeep.tables import Readings, Table
 
 
@@ -193,5 +193,5 @@ def _title(table: StoredTable) -> str:
     manifest = joined(table.parts)
     overrides = clean_settings(manifest.overrides)
     changes = ", ".join(f"{name}={value}" for name, value in overrides.items())
-    where = f"{manifest.name} on {data_name(manifest)}"
+    where = f"{manifest.name} on {manifest.data_name}"
     return f"{where} with {changes}" if changes else where

@@ -78,12 +78,6 @@ def joined(parts: list[Manifest]) -> Manifest:
     )
 
 
-def data_name(manifest: Manifest) -> str:
-    data = manifest.data
-    folds = f", {data.folds} folds" * bool(data.folds)
-    return data.name if manifest.imported else f"{data.name} ({data.split}{folds})"
-
-
 class _Reader:
     def __init__(self, workspace: Workspace) -> None:
         self._jobs = briefs(workspace)
@@ -101,7 +95,7 @@ class _Reader:
             *((*manifest.imported_counts, 0) if manifest.imported else begun),
             waiting=len(trials) - sum(begun),
             seconds_left=self._time_left.of_study(parts),
-            data=data_name(manifest),
+            data=manifest.data_name,
             overrides=clean_settings(manifest.overrides),
         )
 

@@ -9,8 +9,8 @@ from tqa_lib.engine.store.locks import is_held
 from tqa_lib.engine.store.manifests import Manifest, RowEntry
 from tqa_lib.engine.store.records import Record, StoredBaseline
 from tqa_lib.engine.store.workspace import Workspace, load
+from tqa_lib.identity.code import Source
 from tqa_lib.identity.inputs import Inputs
-from tqa_lib.identity.script import Source
 
 
 class Readings:

@@ -11,8 +11,9 @@ from collections.abc import Mapping, Sequence
 from types import CodeType, ModuleType
 
 from tqa_lib.identity import observer
+from tqa_lib.identity.code import SCRIPT
 from tqa_lib.identity.hashing import source_digest
-from tqa_lib.identity.script import SCRIPT, Script
+from tqa_lib.identity.script import Script
 
 Modules = Mapping[str, tuple[str, bytes, str]]
 """By name, each module's file, its source and that source's digest."""

@@ -21,8 +21,8 @@ from tqa_lib.engine.backend.process.code_snapshot import Modules, import_from, s
 from tqa_lib.engine.backend.process.fork_server import ForkServer, listen
 from tqa_lib.engine.backend.process.job import Scripted
 from tqa_lib.engine.plan.planner import Planner
+from tqa_lib.identity.code import SCRIPT
 from tqa_lib.identity.project import is_users
-from tqa_lib.identity.script import SCRIPT
 from tqa_lib.identity.snapshot import CODE, LARGE
 from tqa_lib.identity.variables import COMPUTING, matching
 

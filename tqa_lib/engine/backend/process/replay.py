@@ -25,8 +25,9 @@ from tqa_lib.engine.backend.process.code_snapshot import Modules, import_from
 from tqa_lib.engine.backend.process.fork_server import ForkServer, listen
 from tqa_lib.engine.backend.process.job import Scripted
 from tqa_lib.identity.changes import in_brief
+from tqa_lib.identity.code import SCRIPT
 from tqa_lib.identity.project import Project
-from tqa_lib.identity.script import SCRIPT, Script
+from tqa_lib.identity.script import Script
 
 MODULE = "tqa_lib.engine.backend.process.replay"
 FILE = "replay.pickle"
