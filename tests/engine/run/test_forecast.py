@@ -18,6 +18,12 @@ def test_nothing_is_said_until_something_has_been_timed(forecast):
     assert forecast.seconds({SMALL: 0}, [], 2) == 0
 
 
+def test_a_stages_time_says_nothing_of_the_trials_that_follow_it(forecast):
+    forecast.note_ended(STAGE, 10)
+    assert forecast.seconds({STAGE: 2}, [], 1) == 20
+    assert forecast.seconds({STAGE: 2, SMALL: 3}, [], 1) is None
+
+
 def test_a_config_goes_by_its_own_runs_then_by_its_models_then_by_the_average(forecast):
     forecast.note_ended(SMALL, 10)
     assert forecast.seconds({LARGE: 2}, [], 1) == 20

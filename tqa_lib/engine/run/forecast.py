@@ -63,7 +63,7 @@ class Forecast:
     def seconds(
         self, waiting: Mapping[Kind, int], running: Iterable[tuple[Kind, float]], slots: int
     ) -> float | None:
-        """Until all have ended, or None if none has been timed. The others count as average.
+        """Until all have ended, or None if no trial has been timed. The others count as average.
 
         Each job that is `running` comes with the seconds that it has had.
         """
@@ -72,6 +72,9 @@ class Forecast:
         costs = [self._cost(kind) for kind, _, _ in jobs]
         if not (known := [cost for cost in costs if cost is not None]):
             return None if jobs else 0.0
+        trials = [cost for cost, (kind, _, _) in zip(costs, jobs, strict=True) if not kind.stage]
+        if set(trials) == {None}:  # a stage may take a fraction of its trials' time
+            return None
         average = fmean(known)
         left = [
             (max((average if cost is None else cost) - spent, 0), n)
