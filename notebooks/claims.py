@@ -21,21 +21,35 @@ class Ablation:
     text: str
     export: str
     row: str
+    obstacle: str = ""
+    """Why the measured gain cannot decide it, whatever it is."""
 
     def judged(self) -> tuple[str, str]:
-        summary = _summary(self.export)
-        found = next(c for c in summary.comparisons if (c.row, c.column) == (self.row, "all"))
+        own = {c.column: c for c in _summary(self.export).comparisons if c.row == self.row}
+        found = own["all"]
         assert found.interval and found.difference is not None
         gain, low, high = -found.difference, -found.interval.high, -found.interval.low
         evidence = f"{gain:+.2f} [{low:+.2f}, {high:+.2f}]"
         if found.published is not None:
             evidence += f", published {-found.published:+.2f}"
-        if found.finding == "worse":
-            return "**holds**", evidence
-        if found.finding == "better" or found.verdict == "smaller than published":
-            return "**fails**", evidence
+        evidence = evidence.replace("-", "−")
+        if self.obstacle:
+            return UNTESTED, f"{evidence}; {self.obstacle}"
+        # Nearly all our questions are text questions, and only half of the paper's.
+        published = [own[key].published for key in ("all", "text_all") if key in own]
+        least = min((-each for each in published if each is not None), default=None)
+        if (said := verdict(found.finding, high, least)) != UNTESTED:
+            return said, evidence
         why = f"could detect {found.detectable:.1f}" if found.detectable else "one seed"
         return UNTESTED, f"{evidence}; {why}"
+
+
+def verdict(finding: str, most: float, published: float | None) -> str:
+    """From the finding on the row without the part, and the upper end of the part's gain."""
+    if finding in ("worse", "better"):
+        return "**holds**" if finding == "worse" else "**fails**"
+    is_short = published is not None and most < published
+    return "**fails** at the published size" if is_short else UNTESTED
 
 
 @dataclass(frozen=True)
@@ -51,11 +65,13 @@ CLAIMS: dict[str, list[Ablation | OutOfReach]] = {
     "f-GCN, on the TQA subset": [
         Ablation("The a-flag helps.", "table3", "no_a_flag"),
         Ablation("The q-flag helps.", "table3", "no_q_flag"),
-        Ablation("SSOC helps.", "table2", "no_ssoc"),
-        Ablation("SSOC helps more if it reads the scored lessons.", "table2", "no_ssoc_val"),
-        Ablation("A graph is better than an RNN.", "table2", "no_fgcn_no_ssoc"),
-        Ablation("Teaching diagrams help.", "table2", "no_visual"),
-        Ablation("f-GCN1 is better than f-GCN2.", "table2", "fgcn2"),
+        Ablation("SSOC helps.", "table2-folds", "no_ssoc"),
+        Ablation("SSOC helps more if it reads the scored lessons.", "table2-folds", "no_ssoc_val"),
+        Ablation("A graph is better than an RNN.", "table2-folds", "no_fgcn_no_ssoc"),
+        Ablation(
+            "Teaching diagrams help.", "table2-folds", "no_visual", "the diagrams are too few"
+        ),
+        Ablation("f-GCN1 is better than f-GCN2.", "table2-folds", "fgcn2"),
         Ablation("SSOC helps without diagrams too.", "table4", "no_visual_no_ssoc"),
         Ablation("So does the graph, against an RNN.", "table4", "no_visual_no_gcn_no_ssoc"),
         Ablation("SSOC helps f-GCN2 too.", "table4", "fgcn2_no_ssoc"),
@@ -80,9 +96,7 @@ def table() -> str:
     for paper, claims in CLAIMS.items():
         lines += [f"| **{paper}** | | |"]
         for claim in claims:
-            verdict, evidence = claim.judged()
-            signed = evidence.replace("-", "−") if isinstance(claim, Ablation) else evidence
-            lines += [f"| {claim.text} | {verdict} | {signed} |"]
+            lines += ["| {} | {} | {} |".format(claim.text, *claim.judged())]
     return "\n".join(lines)
 
 

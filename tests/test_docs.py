@@ -36,6 +36,7 @@ REPORTED = [
     (RESULTS, "Kipf and Welling's propagation rules", "gcn_propagation"),
     (RESULTS, "With as many seeds as it needs", "gcn_propagation-auto"),
     (RESULTS, "With every row tuned", "gcn_propagation-tuned"),
+    (RESULTS, "f-GCN, cross-validated", "table2-folds"),
     (RESULTS, "Table 2", "table2"),
     (RESULTS, "Do diagram labels mislead the flags?", "table2-held-out"),
     (RESULTS, "Why the graph does not help", "diagnosis"),
@@ -151,6 +152,20 @@ def test_a_figure_from_another_column_or_row_is_caught():
 
 def test_the_papers_open_with_the_claims_as_the_exports_judge_them():
     assert claims.table() in (DOCS / "papers/README.md").read_text().partition("\n## ")[0]
+
+
+@pytest.mark.parametrize(
+    ("finding", "most", "published", "expected"),
+    [
+        ("worse", 1.0, 2.0, "**holds**"),
+        ("better", -0.1, None, "**fails**"),
+        ("unclear", 1.0, 1.2, "**fails** at the published size"),
+        ("unclear", 1.3, 1.2, claims.UNTESTED),
+        ("unclear", 0.1, None, claims.UNTESTED),
+    ],
+)
+def test_a_claim_fails_only_if_its_gain_is_ruled_out(finding, most, published, expected):
+    assert claims.verdict(finding, most, published) == expected
 
 
 def test_every_export_is_reported():
