@@ -54,6 +54,7 @@ def test_a_step_that_is_not_told_the_fold_serves_them_all(outside):
     [
         ("", "python train.py 0 2 {seed}", "--folds needs {fold}"),
         ("--vary fold=0,1", COMMAND, "nothing else can"),
+        ("--set fold=1", COMMAND, "nothing else can"),
         ("--set folds=5", COMMAND, "nothing else can"),
     ],
 )

@@ -10,6 +10,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from tqa_lib.identity.syntax import names_read
+
 _ASKS = re.compile(r"(\w+\.)*(cuda|mps|accelerator)\.(is_available|is_built|device_count)")
 
 
@@ -58,9 +60,5 @@ def _assignments(
                 yield from ((ast.unparse(node), ("",)) for node in stored)
 
 
-def _names(node: ast.AST) -> Iterator[str]:
-    if isinstance(node, ast.Name | ast.Attribute):
-        yield ast.unparse(node)
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from _names(child)
+def _names(node: ast.AST) -> set[str]:
+    return {".".join(chain) for chain in names_read(node)}

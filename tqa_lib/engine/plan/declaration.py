@@ -114,7 +114,7 @@ def plan_table(
     opened = functools.cache(functools.partial(planner.open_data, study.data, split=split))
     parts: Sequence[Part | None] = table_parts(study, across, overrides, data)
     plans, folders = [], {}
-    for part, fold in itertools.product(parts or [None], folds_of(study, folds, overrides)):
+    for part, fold in itertools.product(parts or [None], folds_of(study, folds)):
         source = str(part.value(study)) if part and part.is_data else data
         own = functools.partial(opened, source)
         plans.append(

@@ -25,11 +25,9 @@ class Fold(NamedTuple):
 NO_FOLD = Fold(None, None)
 
 
-def folds_of(study: Study, given: int | None, overrides: Overrides) -> list[Fold]:
+def folds_of(study: Study, given: int | None) -> list[Fold]:
     if (count := given or study.folds) is None:
         return [NO_FOLD]
     if not isinstance(count, Integral) or not 2 <= count <= MOST_FOLDS:
         raise InputError(f"folds must be a whole number from 2 to {MOST_FOLDS}, not {count!r}")
-    if isinstance(study.model.train, Program) and FOLD in overrides.fixed:
-        raise InputError(f"--folds and --set both give {FOLD}")
     return [Fold(number, int(count)) for number in range(count)]
