@@ -32,11 +32,11 @@ RESULTS = "docs/papers/results.md"
 
 # The page and the heading under which each export's table stands.
 REPORTED = [
-    ("README.md", "Question answering", "table2"),
+    ("README.md", "Question answering", "table2-folds"),
     (RESULTS, "Kipf and Welling's propagation rules", "gcn_propagation"),
     (RESULTS, "With as many seeds as it needs", "gcn_propagation-auto"),
     (RESULTS, "With every row tuned", "gcn_propagation-tuned"),
-    (RESULTS, "f-GCN, cross-validated", "table2-folds"),
+    (RESULTS, "Table 2, in three folds", "table2-folds"),
     (RESULTS, "Table 2", "table2"),
     (RESULTS, "Do diagram labels mislead the flags?", "table2-held-out"),
     (RESULTS, "Why the graph does not help", "diagnosis"),
@@ -120,7 +120,6 @@ def score_cells(entry, columns):
         papers = [paper for paper in papers if float(paper) == cell["paper"]]
         quotes = ["", *(f" ({paper})" for paper in papers)]
         cells[heading] = {f"{mean}{s}{quote}".strip() for s in spreads for quote in quotes}
-        cells[f"{heading}, published"] = set(papers)
     return cells
 
 
@@ -145,9 +144,10 @@ def test_each_reported_cell_is_that_of_the_export(page, heading, name):
 
 def test_a_figure_from_another_column_or_row_is_caught():
     first, second, *_ = table_under((ROOT / "README.md").read_text(), "Question answering")
-    first["All"], first["All, published"] = first["All, published"], second["All, published"]
-    wrong = wrong_cells([first], true_cells("table2"))
-    assert [heading for _, heading, _ in wrong] == ["All", "All, published"]
+    change = "All, minus its parent"
+    first["All"], first[change] = first[change], second[change]
+    wrong = wrong_cells([first], true_cells("table2-folds"))
+    assert [heading for _, heading, _ in wrong] == ["All", change]
 
 
 def test_the_papers_open_with_the_claims_as_the_exports_judge_them():
