@@ -63,8 +63,8 @@ class OutOfReach:
 
 CLAIMS: dict[str, list[Ablation | OutOfReach]] = {
     "f-GCN, on the TQA subset": [
-        Ablation("The a-flag helps.", "table3", "no_a_flag"),
-        Ablation("The q-flag helps.", "table3", "no_q_flag"),
+        Ablation("The a-flag helps.", "table3-folds", "no_a_flag"),
+        Ablation("The q-flag helps.", "table3-folds", "no_q_flag"),
         Ablation("SSOC helps.", "table2-folds", "no_ssoc"),
         Ablation("SSOC helps more if it reads the scored lessons.", "table2-folds", "no_ssoc_val"),
         Ablation("A graph is better than an RNN.", "table2-folds", "no_fgcn_no_ssoc"),

@@ -37,6 +37,7 @@ REPORTED = [
     (RESULTS, "With as many seeds as it needs", "gcn_propagation-auto"),
     (RESULTS, "With every row tuned", "gcn_propagation-tuned"),
     (RESULTS, "Table 2, in three folds", "table2-folds"),
+    (RESULTS, "Table 3, in three folds", "table3-folds"),
     (RESULTS, "Table 2", "table2"),
     (RESULTS, "Do diagram labels mislead the flags?", "table2-held-out"),
     (RESULTS, "Why the graph does not help", "diagnosis"),
