@@ -178,7 +178,7 @@ def test_the_page_of_an_export_names_that_file(tqa, project):
 
 
 def test_results_without_a_recorded_command_still_name_their_data_and_rows():
-    found = commands(summaries(read_export(ROOT / "results/table3.json.gz")))
+    found = commands(summaries(replace(read_export(ROOT / "results/table3.json.gz"), sweeps=())))
     assert found.run.startswith(
         'python sweeps/ablation_table3.py --data "${DATA:?the path of TQA subset}"'
     )

@@ -17,6 +17,8 @@ from tqa_lib.report.page.scale import Scale
 from tqa_lib.report.page.study import Shown, as_html
 
 MARKUP = '<img src="x" id="injected"> & <script>'
+SEARCH = json.loads((ROOT / "results/search.json").read_bytes())
+CHOICE = f"it chose trial {SEARCH['best']['number']}"
 SCORES = [70, 71, 72, 73, 74, 75, 76, 77, 78, 20]
 MEASURE = """
 const within = (n, s) => all(`#study-${n} ${s}`), middle = (e) => box(e).left + box(e).width / 2;
@@ -60,9 +62,8 @@ def unstable():
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
-    search = json.loads((ROOT / "results/search.json").read_bytes())
     studies = [*map(Shown, (unstable(), ablation(), datasets()))]
-    studies.append(Shown(read_export(ROOT / "results/search.json.gz"), search=search))
+    studies.append(Shown(read_export(ROOT / "results/search.json.gz"), search=SEARCH))
     return measured(as_html(studies), MEASURE, tmp_path_factory.mktemp("page"))
 
 
@@ -115,7 +116,7 @@ class TestInABrowser:
     def test_figures_are_not_scaled_down(self, seen, width):
         page = seen[width]
         assert page["images"] and min(page["images"]) > 0.95
-        assert "val_loss on citeseer" in page["text"] and "it chose trial 13" in page["text"]
+        assert "val_loss on citeseer" in page["text"] and CHOICE in page["text"]
 
 
 def test_a_search_is_shown_only_with_the_table_that_confirmed_its_best(tmp_path):
@@ -126,9 +127,9 @@ def test_a_search_is_shown_only_with_the_table_that_confirmed_its_best(tmp_path)
         Tqa(tmp_path)("report", tmp_path / "search.json.gz", "--out", tmp_path / "report.html")
         return (tmp_path / "report.html").read_text(encoding="utf-8")
 
-    assert "it chose trial 13" in page()
-    search = json.loads((file := tmp_path / "search.json").read_bytes())
-    file.write_text(json.dumps(search | {"best": search["trials"][0]}))
+    assert CHOICE in page()
+    other = next(each for each in SEARCH["trials"] if each["number"] != SEARCH["best"]["number"])
+    (tmp_path / "search.json").write_text(json.dumps(SEARCH | {"best": other}))
     assert "it chose" not in page()
 
 
