@@ -42,6 +42,17 @@ def test_a_row_can_be_compared_with_a_baseline(format):
     assert "22.5" in render_pair(rows["full"], rows["chance"], format)
 
 
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_only_the_trained_row_can_lack_seeds_against_a_baseline(seeds):
+    rows = sides(ablation())
+    full = replace(rows["full"], row=replace(rows["full"].row, runs=rows["full"].row.runs[:seeds]))
+    text = render_pair(full, rows["chance"], "text")
+    assert ("]*" in text) == ("no seed noise" in text) == (seeds == 1)
+    assert ", 1 seed" not in text
+    compared = json.loads(render_pair(full, rows["chance"], "json"))["comparisons"]
+    assert {each["seed_noise"] for each in compared} == {seeds > 1}
+
+
 def test_other_code_and_overrides_are_named():
     old = side(row("a", [1, 0], run={"code": "old"}), overrides={"epochs": 1})
     text = render_pair(old, side(row("b", [1, 1], run={"code": "new"})), "text")

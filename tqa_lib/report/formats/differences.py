@@ -103,7 +103,7 @@ def difference_grid(
             published = f"({each.published:+z{published_format(summary, column, style)}})"
         if each.verdict == "inconclusive" and (size := each.detectable) is not None:
             detectable = f"could detect {size:{spec}}"
-        figures, bar = estimate_cells(each.difference, each.interval, min(each.seeds), spec)
+        figures, bar = estimate_cells(each.difference, each.interval, each.seed_noise, spec)
         cells = (label, *figures, p_value(each.p_finding), each.finding, _verdict(each))
         aside = (below, published, seeds_taken(each), "", "", detectable)
         lines.append(Line(cells[:width], aside[:width] if any(aside) else (), bar=bar))
@@ -132,7 +132,7 @@ def _against_parents(summary: Summary, style: Style) -> Iterator[Grid]:
 
 def _effects(summary: Summary, style: Style) -> Iterator[Grid]:
     def line(effect: Effect, spec: str) -> Line:
-        figures, bar = estimate_cells(effect.estimate, effect.interval, effect.seeds, spec)
+        figures, bar = estimate_cells(effect.estimate, effect.interval, effect.seeds > 1, spec)
         return Line(
             (effect_name(effect), *figures, p_value(effect.p_finding), effect.finding), bar=bar
         )
@@ -175,7 +175,7 @@ def _verdict(comparison: Comparison) -> str:
 
 
 def _method_notes(summary: Summary, comparisons: Sequence[Comparison]) -> Iterator[str]:
-    if any(c.interval and min(c.seeds) == 1 for c in comparisons):
+    if any(c.interval and not c.seed_noise for c in comparisons):
         yield ONE_RUN
     by_seed = [c for c in comparisons if c.method == "seeds"]
     if labels := dict.fromkeys(summary.column(c.column).label for c in by_seed if c.interval):

@@ -108,7 +108,7 @@ def _against_parents(summary: Summary, column: TableColumn, style: Style) -> Ite
     remarks = [", ".join(finding_remarks(each, spec)) for each in own]
     width, lines = 4 + any(remarks), []
     for each, label, remark in zip(own, labels, remarks, strict=True):
-        figures, bar = estimate_cells(each.difference, each.interval, min(each.seeds), spec)
+        figures, bar = estimate_cells(each.difference, each.interval, each.seed_noise, spec)
         lines.append(Line((label, each.finding, *figures, remark)[:width], bar=bar))
     title = f"Against {parent}: {heading(summary, column)}"
     caption = (
@@ -149,7 +149,7 @@ def _effects(summary: Summary, column: TableColumn, style: Style) -> Iterator[Gr
     spec = estimate_format(summary, column, style, [each.interval for each in own])
     lines = []
     for each in own:
-        figures, bar = estimate_cells(each.estimate, each.interval, each.seeds, spec)
+        figures, bar = estimate_cells(each.estimate, each.interval, each.seeds > 1, spec)
         lines.append(Line((effect_name(each), each.finding, *figures), bar=bar))
     if lines:
         header = Line(("", "Finding", "Effect", "95% interval"))

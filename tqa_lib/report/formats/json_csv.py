@@ -250,7 +250,7 @@ def _comparison(summary: Summary, comparison: Comparison) -> dict[str, Any]:
         **_interval(comparison.interval),
         "p_holm": comparison.p_holm,
         "detectable": comparison.detectable,
-        "seed_noise": min(comparison.seeds) > 1,
+        "seed_noise": comparison.seed_noise,
         "paper_difference": comparison.published,
         "other_mix": comparison.claim and comparison.claim.other_mix,
         "verdict": comparison.verdict,

@@ -55,14 +55,14 @@ def published_format(summary: Summary, column: TableColumn, style: Style) -> str
 
 
 def estimate_cells(
-    estimate: float | None, interval: Interval | None, seeds: int, spec: str
+    estimate: float | None, interval: Interval | None, seed_noise: bool, spec: str
 ) -> tuple[tuple[str, str], Bar | None]:
     """A difference and its interval, which is starred if a row has one run."""
     if estimate is None or not interval:
         return (BLANK if estimate is None else f"{estimate:+z{spec}}", BLANK), None
     # A bound that rounds to zero keeps its sign, which says on which side of zero it lies.
     low, high = (f"{end or 0.0:+{spec}}" for end in (interval.low, interval.high))
-    texts = (f"{estimate:+z{spec}}", f"[{low}, {high}]{'*' * (seeds == 1)}")
+    texts = (f"{estimate:+z{spec}}", f"[{low}, {high}]{'' if seed_noise else '*'}")
     return texts, Bar(interval.low, estimate, interval.high)
 
 

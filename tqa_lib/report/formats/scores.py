@@ -35,7 +35,7 @@ def score_grids(table: Sequence[Summary], style: Style) -> list[Grid]:
     seeds: dict[str, set[int]] = {}
     copies = False
     for part in table:
-        for row in (row for row in part.results.rows if row.runs):
+        for row in (row for row in part.results.rows if row.runs and not row.computed):
             if is_one_run(row, part.results.metric.name):  # which its remark says
                 copies = True
             else:

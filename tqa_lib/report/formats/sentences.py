@@ -133,7 +133,7 @@ def why_unclear(comparison: Comparison) -> str:
     if seen.p is not None and seen.p < LEVEL:
         return AMONG_ROWS
     if (interval := comparison.interval) and interval.p < LEVEL:
-        return NO_NOISE if min(comparison.seeds) == 1 else MEAN_ONLY
+        return MEAN_ONLY if comparison.seed_noise else NO_NOISE
     return ""
 
 

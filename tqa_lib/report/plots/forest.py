@@ -103,7 +103,7 @@ def forest_plot(
     if title:
         figure.text(0.02, 1 - 0.34 / height, literal(heading, 85), size=13, weight="bold", c=INK)
         figure.text(0.02, 1 - 0.6 / height, literal(" · ".join(facts), 130), size=9.5, color=MUTED)
-    one_seed = any(each.interval and min(each.seeds) == 1 for each in shown)
+    one_seed = any(each.interval and not each.seed_noise for each in shown)
     _legend(figure, table, judged, one_seed)
     return figure
 
@@ -120,7 +120,7 @@ def _draw(axes: Axes, y: int, comparison: Comparison, judged: bool) -> None:
         axes.figure.add_artist(band)
     ours = y - 0.14 * judged
     if interval := comparison.interval:
-        style: Any = ":" if min(comparison.seeds) == 1 else "-"
+        style: Any = "-" if comparison.seed_noise else ":"
         axes.hlines(ours, interval.low, interval.high, BLUE, style, linewidth=2.2, zorder=3)
     if comparison.difference is not None:
         axes.plot(comparison.difference, ours, "o", color=BLUE, mec="white", ms=9, zorder=4)

@@ -98,6 +98,12 @@ class Comparison:
         return ours, theirs
 
     @property
+    def seed_noise(self) -> bool:
+        """Whether its interval counts the noise of seeds in full. A baseline has none to count."""
+        rows = zip(self.seeds, self.evidence.seeds, strict=True)
+        return all(runs > 1 or own.kind == "computed" for runs, own in rows)
+
+    @property
     def look(self) -> Look | None:
         """Where it was made, if the seeds were not fixed."""
         return self.evidence.look
