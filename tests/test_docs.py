@@ -38,6 +38,7 @@ REPORTED = [
     (RESULTS, "With every row tuned", "gcn_propagation-tuned"),
     (RESULTS, "Table 2, in three folds", "table2-folds"),
     (RESULTS, "Table 3, in three folds", "table3-folds"),
+    (RESULTS, "Table 4, in three folds", "table4-folds"),
     (RESULTS, "Table 2", "table2"),
     (RESULTS, "Do diagram labels mislead the flags?", "table2-held-out"),
     (RESULTS, "Why the graph does not help", "diagnosis"),
