@@ -21,6 +21,7 @@ from tests.lab import ROOT
 from tqa_lib import app
 from tqa_lib.engine.plan.settings.configs import Typed, changed
 from tqa_lib.outside.description import Description, MetricEntry, RowEntry
+from tqa_lib.qa.datasets.corpus import read_corpus
 from tqa_lib.report.formats.pair import render_pair, sides
 from tqa_lib.report.formats.render import render
 from tqa_lib.report.results import parts
@@ -150,6 +151,27 @@ def test_a_figure_from_another_column_or_row_is_caught():
     first["All"], first[change] = first[change], second[change]
     wrong = wrong_cells([first], true_cells("table2-folds"))
     assert [heading for _, heading, _ in wrong] == ["All", change]
+
+
+def test_the_scores_on_lessons_with_teaching_diagrams_are_those_of_the_export(real_data):
+    corpus = read_corpus(real_data / "tqa-subset")
+    lessons = (lesson for name in corpus.sizes for lesson in corpus.split(name).lessons)
+    illustrated = {each.id for lesson in lessons if lesson.diagrams for each in lesson.questions}
+    rows = {row.key: row for row in exported("table2-folds").rows}
+
+    def scores(row, with_diagrams):
+        return [
+            score
+            for own in (run.outcomes for run in rows[row].runs)
+            for question, group, score in zip(own.ids, own.groups, own.scores, strict=True)
+            if group == "text_mc" and (question in illustrated) == with_diagrams
+        ]
+
+    questions = len(scores("full", True)) // len(rows["full"].runs)
+    means = (np.mean(scores(row, has)) for has in (True, False) for row in ("full", "no_visual"))
+    figures = [str(questions), *(f"{100 * mean:.1f}" for mean in means)]
+    text = (ROOT / RESULTS).read_text().partition("### Do diagram labels mislead the flags?")[2]
+    assert re.findall(r"\d[\d.]+\d", text)[:5] == figures
 
 
 def test_the_papers_open_with_the_claims_as_the_exports_judge_them():
