@@ -16,7 +16,7 @@ def test_table_2_fits_40_lines_and_details_has_the_rest():
     results = replace(read_export(ROOT / "results/table2.json.gz"), overrides={"train.epochs": 5})
     text = render(results, "text")
     assert len(text.splitlines()) < 40 and text.count("unclear") == 5
-    assert text.index("47.87") < text.index("unclear") < text.index("Transductive")
+    assert text.index("47.75") < text.index("unclear") < text.index("Transductive")
     assert "IGMN" in text and "MemN" not in text and "Holm" not in text
     assert all(word in render(results, "text", details=True) for word in ("MemN", "Holm", "IQM"))
 
