@@ -1,10 +1,12 @@
 """The embedded Ray, when one of its servers is slow or dies."""
 
+import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE
 
 import psutil
 import pytest
@@ -88,3 +90,40 @@ def test_a_server_that_misses_rays_own_deadlines_is_waited_for(lab):
         niceness, said = zip(*pool.map(start_with_slow, programs), strict=True)
     assert niceness == ("0\n",) * 4
     assert "Waiting for Ray, which is slow to start" in said[0]
+
+
+JOINING = """
+from tqa_lib.engine.backend.nodes.embedded import EmbeddedRay
+
+embedded = EmbeddedRay()
+import ray
+from tqa_lib.engine.backend.nodes.cluster import connect
+
+address = embedded.address()
+print(flush=True)
+input()
+connect(address, embedded=True)
+print(ray.get(ray.remote(lambda: "done").remote(), timeout=90))
+"""
+
+
+@pytest.mark.slow
+def test_a_server_that_stalls_while_it_is_being_joined_is_waited_for():
+    def join(program, joiner):
+        with psutil.Popen([sys.executable, "-c", JOINING], stdin=PIPE, stdout=PIPE) as driver:
+            driver.stdout.readline()
+            server = descendant(driver, program)
+            if joiner == "driver":
+                server.suspend()
+            os.write(driver.stdin.fileno(), b"\n")
+            if joiner == "worker":
+                descendant(driver, "/default_worker.py")
+                server.suspend()
+            time.sleep(40)
+            with suppress(psutil.NoSuchProcess):
+                server.resume()
+            return driver.stdout.read()
+
+    with ThreadPoolExecutor() as pool:
+        said = pool.map(join, ["/raylet", "/gcs_server"], ["driver", "worker"])
+        assert list(said) == [b"done\n"] * 2

@@ -38,6 +38,7 @@ class EmbeddedRay:
         self.folder = Path(tempfile.mkdtemp(prefix="tqa-", dir="/tmp"))
         ray_internals.skip_cloud_detection(self.folder)
         ray_internals.stay_on_loopback()
+        ray_internals.wait_for_stalled_servers()
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         os.environ.setdefault("RAY_DEDUP_LOGS_SKIP_REGEX", _DEATH_LOGS)
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
@@ -139,5 +140,6 @@ def _options(folder: Path) -> str:
             "num_cpus": usable_cpus(),
             "node_ip_address": LOOPBACK,
             "temp_dir": str(folder / "ray"),
+            **ray_internals.FOR_A_WATCHED_NODE,
         }
     )

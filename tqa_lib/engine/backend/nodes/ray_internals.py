@@ -35,6 +35,15 @@ _FOR_A_BUSY_MACHINE = {
     "worker_register_timeout_seconds": 600,
     "worker_niceness": 0,  # Ray's 15 starves the workers, and the trials that they trace
 }
+FOR_A_WATCHED_NODE = {"_system_config": {"health_check_failure_threshold": 200}}
+"""A stall of ten minutes passes, where Ray would take one of 30 seconds for the node's death."""
+
+
+def wait_for_stalled_servers() -> None:
+    """Give this process and its children a minute to join Ray, which allows about half that."""
+    os.environ.setdefault("RAY_raylet_client_num_connect_attempts", "60")  # a second apart
+    os.environ.setdefault("RAY_py_gcs_connect_timeout_s", "60")
+    os.environ.setdefault("RAY_gcs_rpc_server_connect_timeout_s", "12")  # for each of five steps
 
 
 def stay_on_loopback() -> None:
@@ -92,7 +101,8 @@ def start_lean_node(**parameters: Any) -> Any:
     unused = {"no_monitor": True, "include_log_monitor": False, "include_dashboard": False}
     parameters |= unused | {"dashboard_agent_listen_port": 0, "object_store_memory": _OBJECT_STORE}
     if is_head := "gcs_address" not in parameters:
-        parameters["_system_config"] = _UNUSED_BY_TUNE | _FOR_A_BUSY_MACHINE
+        given = parameters.get("_system_config", {})
+        parameters["_system_config"] = _UNUSED_BY_TUNE | _FOR_A_BUSY_MACHINE | given
     return LeanNode(RayParams(**parameters), head=is_head, shutdown_at_exit=False)
 
 
