@@ -43,7 +43,7 @@ class Lab:
         self.env = {}
         self._started = []
 
-    def start(self, *command, **env):
+    def start(self, *command, stdin=None, **env):
         """Start a program, or with flags alone the toy study."""
         if not command or str(command[0]).startswith("--"):
             command = (self.script, *command)
@@ -53,6 +53,7 @@ class Lab:
             list(map(str, command)),
             cwd=self.folder,
             env=os.environ | self.env | env,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

@@ -1,6 +1,5 @@
 """The embedded Ray, when one of its servers is slow or dies."""
 
-import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -108,22 +107,22 @@ print(ray.get(ray.remote(lambda: "done").remote(), timeout=90))
 
 
 @pytest.mark.slow
-def test_a_server_that_stalls_while_it_is_being_joined_is_waited_for():
+def test_a_server_that_stalls_while_it_is_being_joined_is_waited_for(lab):
     def join(program, joiner):
-        with psutil.Popen([sys.executable, "-c", JOINING], stdin=PIPE, stdout=PIPE) as driver:
-            driver.stdout.readline()
-            server = descendant(driver, program)
-            if joiner == "driver":
-                server.suspend()
-            os.write(driver.stdin.fileno(), b"\n")
-            if joiner == "worker":
-                descendant(driver, "/default_worker.py")
-                server.suspend()
-            time.sleep(40)
-            with suppress(psutil.NoSuchProcess):
-                server.resume()
-            return driver.stdout.read()
+        driver = lab.start(sys.executable, "-c", JOINING, stdin=PIPE)
+        driver.stdout.readline()
+        server = descendant(driver, program)
+        if joiner == "driver":
+            server.suspend()
+        print(file=driver.stdin, flush=True)
+        if joiner == "worker":
+            descendant(driver, "/default_worker.py")
+            server.suspend()
+        time.sleep(40)
+        with suppress(psutil.NoSuchProcess):
+            server.resume()
+        return driver.communicate()[0]
 
     with ThreadPoolExecutor() as pool:
         said = pool.map(join, ["/raylet", "/gcs_server"], ["driver", "worker"])
-        assert list(said) == [b"done\n"] * 2
+        assert list(said) == ["done\n"] * 2
